@@ -1,0 +1,234 @@
+//! Runs the real binary in a scratch folder.
+
+// Each test binary uses its own share of these helpers.
+#![allow(dead_code)]
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_bloomgate");
+
+/// Polls until `ready` gives a value. The bound only keeps a broken build from hanging.
+pub fn wait_for<T>(what: &str, mut ready: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(value) = ready() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
+    wait_for(what, || ready().then_some(()));
+}
+
+/// A folder with `bloomgate.toml`, lists and saved state.
+pub struct Site {
+    dir: tempfile::TempDir,
+}
+
+/// What a finished command left.
+#[derive(Debug)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Site {
+    /// An empty folder that other users, such as an MTA's, can enter.
+    pub fn empty() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o755)).unwrap();
+        Self { dir }
+    }
+
+    /// A site whose one list, `local`, is `list.txt` with this text.
+    pub fn with_list(text: impl AsRef<[u8]>) -> Self {
+        let site = Self::empty();
+        site.write("list.txt", text);
+        site.configure("[[list]]\nname = 'local'\npath = 'list.txt'");
+        site
+    }
+
+    /// Writes the configuration: `sections`, free loopback ports and a JSON `verdicts.log`.
+    /// A `[listen]` or `[log]` in `sections` replaces the one that would be added.
+    pub fn configure(&self, sections: &str) {
+        let mut text = format!("state_dir = 'state'\n{sections}\n");
+        if !sections.contains("[listen]") {
+            text += "[listen]\nmilter = 'inet:127.0.0.1:0'\npolicy = 'inet:127.0.0.1:0'\n";
+            text += "metrics = 'inet:127.0.0.1:0'\n";
+        }
+        if !sections.contains("[log]") {
+            text += "[log]\nformat = 'json'\nfile = 'verdicts.log'\n";
+        }
+        self.write("bloomgate.toml", text);
+    }
+
+    pub fn root(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// The file's text, or nothing if it does not exist yet.
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command
+            .current_dir(self.root())
+            .args(["-c", "bloomgate.toml"])
+            .args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.run_with_input(args, b"")
+    }
+
+    pub fn run_with_input(&self, args: &[&str], input: &[u8]) -> Output {
+        finish(self.command(args), input)
+    }
+
+    /// Starts the daemon and waits until it is ready.
+    pub fn start(&self) -> Daemon<'_> {
+        let daemon = self.spawn(self.command(&["run"]));
+        daemon.ready()
+    }
+
+    /// Starts `command` as the daemon, without waiting.
+    pub fn spawn(&self, mut command: Command) -> Daemon<'_> {
+        let stderr = File::create(self.path("daemon.err")).unwrap();
+        let child = command.stdin(Stdio::null()).stderr(stderr).spawn().unwrap();
+        Daemon { site: self, child }
+    }
+
+    /// The whole lines of the JSON verdict log so far.
+    pub fn verdicts(&self) -> Vec<Value> {
+        let log = self.read("verdicts.log");
+        let whole = log.split_inclusive('\n').filter(|l| l.ends_with('\n'));
+        whole.map(|l| serde_json::from_str(l).unwrap()).collect()
+    }
+
+    /// Waits for the first log line that `wanted` accepts.
+    pub fn verdict_where(&self, wanted: impl Fn(&Value) -> bool) -> Value {
+        wait_for("a verdict line", || {
+            self.verdicts().into_iter().find(&wanted)
+        })
+    }
+}
+
+/// Runs a command to its end with `input` on standard input.
+pub fn finish(mut command: Command, input: &[u8]) -> Output {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        // A command may rightly exit without reading its input.
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output().unwrap()
+    });
+    Output {
+        code: output.status.code().expect("killed by a signal"),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+/// A running daemon, killed when dropped.
+pub struct Daemon<'a> {
+    pub site: &'a Site,
+    child: Child,
+}
+
+impl Daemon<'_> {
+    pub fn ready(mut self) -> Self {
+        wait_until("the daemon to be ready", || {
+            let exit = self.child.try_wait().unwrap();
+            assert!(exit.is_none(), "the daemon exited: {}", self.stderr());
+            self.stderr().contains("ready:")
+        });
+        self
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn stderr(&self) -> String {
+        self.site.read("daemon.err")
+    }
+
+    pub fn wait_for_stderr(&self, text: &str) {
+        wait_until(text, || self.stderr().contains(text));
+    }
+
+    pub fn status(&self) -> Value {
+        let output = self.site.run(&["status", "--json"]);
+        serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+    }
+
+    /// Where `milter`, `policy` or `metrics` listens: `inet:127.0.0.1:PORT` or `unix:PATH`.
+    pub fn listener(&self, name: &str) -> String {
+        self.status()["listeners"][name].as_str().unwrap().into()
+    }
+
+    /// Saves `file` in place and waits until the daemon serves a new version.
+    pub fn save(&self, file: &str, contents: impl AsRef<[u8]>) {
+        self.after(|| self.site.write(file, contents));
+    }
+
+    /// Runs `edit` and waits until the daemon serves a new version of some list.
+    pub fn after(&self, edit: impl FnOnce()) {
+        let before = self.versions();
+        edit();
+        wait_until("a new version", || self.versions() != before);
+    }
+
+    pub fn versions(&self) -> Vec<Value> {
+        let status = self.status();
+        let lists = status["lists"].as_array().unwrap();
+        lists.iter().map(|list| list["version"].clone()).collect()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn stop(self) -> ExitStatus {
+        self.signal(Signal::TERM);
+        self.wait()
+    }
+
+    pub fn wait(mut self) -> ExitStatus {
+        wait_for("the daemon to exit", || self.child.try_wait().unwrap())
+    }
+}
+
+impl Drop for Daemon<'_> {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("daemon's standard error:\n{}", self.stderr());
+        }
+    }
+}
