@@ -1,0 +1,106 @@
+//! The one canonical spelling of local parts and domains.
+
+use std::net::IpAddr;
+
+use icu_normalizer::ComposingNormalizerBorrowed;
+use idna::AsciiDenyList;
+
+/// No label of a real domain is longer, even in four-byte characters.
+const MAX_LABEL_BYTES: usize = 4 * 63;
+
+static ATOM_BYTES: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = byte > 0x20
+            && !matches!(
+                byte as u8,
+                b'(' | b')'
+                    | b'<'
+                    | b'>'
+                    | b'['
+                    | b']'
+                    | b':'
+                    | b';'
+                    | b'@'
+                    | b'\\'
+                    | b','
+                    | b'"'
+                    | 0x7f
+            );
+        byte += 1;
+    }
+    table
+};
+
+/// True for a byte that needs no quotes in a local part. Dots count, wherever they stand.
+#[inline]
+pub fn is_atom_byte(byte: u8) -> bool {
+    ATOM_BYTES[usize::from(byte)]
+}
+
+/// Appends the text in lower case and NFC.
+pub fn push_folded(out: &mut String, text: &str) {
+    if text.is_ascii() {
+        let start = out.len();
+        out.push_str(text);
+        out[start..].make_ascii_lowercase();
+        return;
+    }
+    // A capital sigma has two lower cases, depending on what follows it.
+    let lower = text.chars().flat_map(char::to_lowercase);
+    let lower = lower.map(|c| if c == 'ς' { 'σ' } else { c });
+    out.extend(ComposingNormalizerBorrowed::new_nfc().normalize_iter(lower));
+}
+
+/// Appends the domain in lower-case ASCII, without trailing dots.
+pub fn push_domain(out: &mut String, domain: &str) {
+    let start = out.len();
+    if let Some(ip) = literal_address(domain) {
+        let family = if ip.is_ipv6() { "ipv6:" } else { "" };
+        out.push_str(&format!("[{family}{ip}]"));
+    } else if domain.is_ascii() {
+        push_folded(out, domain);
+    } else {
+        // Label by label, so that one broken label does not hide a listed parent.
+        for label in domain.split(['.', '。', '．', '｡']) {
+            let ascii = (label.len() <= MAX_LABEL_BYTES)
+                .then(|| idna::domain_to_ascii_cow(label.as_bytes(), AsciiDenyList::EMPTY));
+            match ascii {
+                Some(Ok(ascii)) => out.push_str(&ascii),
+                _ => push_folded(out, label),
+            }
+            out.push('.');
+        }
+    }
+    while out[start..].ends_with('.') {
+        out.pop();
+    }
+}
+
+fn literal_address(domain: &str) -> Option<IpAddr> {
+    let inner = domain.strip_prefix('[')?.strip_suffix(']')?;
+    let inner = inner.trim().to_ascii_lowercase();
+    inner.strip_prefix("ipv6:").unwrap_or(&inner).parse().ok()
+}
+
+/// The Unicode spelling of a domain that has Punycode labels.
+pub fn unicode_domain(domain: &str) -> Option<String> {
+    let is_encoded = domain.len() <= super::MAX_DOMAIN && domain.contains("xn--");
+    is_encoded.then(|| idna::domain_to_unicode(domain).0)
+}
+
+pub fn push_quoted_if_needed(out: &mut String, local: &str) {
+    if !local.is_empty() && local.bytes().all(is_atom_byte) {
+        out.push_str(local);
+        return;
+    }
+    out.push('"');
+    for c in local.chars() {
+        if matches!(c, '"' | '\\') {
+            out.push('\\');
+        }
+        out.push(c);
+    }
+    out.push('"');
+}

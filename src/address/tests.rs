@@ -1,0 +1,200 @@
+use super::*;
+
+fn envelope(raw: &str) -> String {
+    Address::from_envelope(raw).to_string()
+}
+
+fn header(value: &str) -> Vec<String> {
+    let addresses = header_addresses(value, 100).unwrap();
+    addresses.iter().map(Address::to_string).collect()
+}
+
+#[test]
+fn envelope_spellings_that_mtas_accept_are_one_address() {
+    for raw in [
+        "kim@post.test",
+        "<KIM@Post.TEST>",
+        "< kim@post.test >",
+        "<<kim@post.test>>",
+        "Kim<kim@post.test>",
+        "<Kim Lee <kim@post.test>>",
+        "<kim(note)@post.test>",
+        "<kim@(a (nested) note)post.test>",
+        "<kim @ post . test>",
+        "<kim@post.test;>",
+        "<kim@post.test,>",
+        "<kim@post.test..>",
+        "<@one.test,@two.test:kim@post.test>",
+        "<\"kim\"@post.test>",
+        "<k\\im@post.test>",
+        "<kim@\"post.test\">",
+        "<kim@post\\.test>",
+        "<team:kim@post.test;>",
+        "<post.test!kim>",
+        "<\"kim@post.test\">",
+        "<kim@ｐｏｓｔ。test>",
+    ] {
+        assert_eq!(envelope(raw), "kim@post.test", "{raw}");
+    }
+}
+
+#[test]
+fn unusual_envelopes_keep_their_meaning() {
+    for (raw, expected) in [
+        ("<>", "<>"),
+        ("", "<>"),
+        ("< >", "<>"),
+        ("<Postmaster>", "postmaster"),
+        ("<\"a b\"@x.test>", "\"a b\"@x.test"),
+        ("<\"a>b\"@x.test>", "\"a>b\"@x.test"),
+        ("<a@y.test@x.test>", "\"a@y.test\"@x.test"),
+        ("<@x.test>", "\"\"@x.test"),
+        ("<a@[IPv6:2001:DB8:0::1]>", "a@[ipv6:2001:db8::1]"),
+        ("<RE\u{301}MI@Bücher.test>", "rémi@xn--bcher-kva.test"),
+        ("<ΟΔΟΣ@x.test>", "οδοσ@x.test"),
+        ("<a@\u{fffd}.Bücher.test>", "a@\u{fffd}.xn--bcher-kva.test"),
+    ] {
+        assert_eq!(envelope(raw), expected);
+    }
+}
+
+#[test]
+fn a_header_cannot_hide_an_address() {
+    for value in [
+        "kim@post.test",
+        "Kim <kim@post.test>",
+        "\"Lee, Kim\"\n\t<kim@post.test>",
+        "=?utf-8?q?K=C3=ADm?= <kim@post.test>",
+        "=?utf-8?q?\"?= <kim@post.test> \"",
+        "\"kim\"@post.test",
+        "<\"k\\im\"@post.test>",
+        "kim@(x)post.test",
+        "<@relay.test:kim@post.test>",
+        "Kim Lee kim@post.test",
+        "Dr. kim@post.test",
+        "\"Kim Lee\"kim@post.test",
+        "Kim <kim@post.test",
+        "\"Kim <kim@post.test>",
+        "(Kim <kim@post.test>",
+        "Kim <amy@ok.test> <kim@post.test>",
+        "kim@post.test <amy@ok.test>",
+        "'kim@post.test'",
+        "Kim [mailto:kim@post.test]",
+        "Kim\u{a0}kim@post.test",
+        "Team: amy@ok.test, kim@post.test;",
+        "kim@post.test@ok.test",
+        "<kim@post.test\0>",
+    ] {
+        assert!(header(value).contains(&"kim@post.test".into()), "{value}");
+    }
+}
+
+#[test]
+fn names_comments_and_routes_are_not_addresses() {
+    for value in [
+        "\"kim@post.test\" <amy@ok.test>",
+        "\"Kim \\\"<kim@post.test>\" <amy@ok.test>",
+        "amy@ok.test (kim@post.test)",
+        "amy@ok.test (on (behalf of) <kim@post.test>)",
+        "=?utf-8?q?kim=40post.test?= <amy@ok.test>",
+        "=?utf-8?q?kim@post.test?= <amy@ok.test>",
+        "Deals @ post.test <amy@ok.test>",
+        "Support@Work <amy@ok.test>",
+        "@post.test <amy@ok.test>",
+        "<@post.test,@relay.test:amy@ok.test>",
+    ] {
+        assert_eq!(header(value), ["amy@ok.test"], "{value}");
+    }
+    for value in ["", "nobody:;", "<>", "word (kim@post.test)"] {
+        assert!(header(value).is_empty(), "{value}");
+    }
+}
+
+#[test]
+fn a_header_past_the_limit_is_refused() {
+    let value = "<a@x.test>, ".repeat(4);
+    assert!(header_addresses(&value, 4).is_ok());
+    assert_eq!(header_addresses(&value, 3), Err(TooManyAddresses));
+}
+
+#[test]
+fn forwarders_yield_the_original_sender() {
+    let originals = |local: &str| -> Vec<String> {
+        let originals = Address::new(local, "relay.test").originals();
+        originals.map(|address| address.to_string()).collect()
+    };
+    for local in [
+        "SRS0=hhhh=TT=post.test=kim",
+        "srs0+h+hh=072=post.test=kim",
+        "SRS1=gggg=hop.test==hhhh=TT=post.test=kim",
+        "SRS1-gggg=hop.test=+hhhh=TT=post.test=kim",
+        "amy+SRS=hh+hh=TT=post.test=kim",
+        "prvs=1234abcdef=SRS0=hhhh=TT=post.test=kim",
+    ] {
+        assert_eq!(originals(local), ["kim@post.test"], "{local}");
+    }
+    assert_eq!(
+        originals("SRS0=h=T=hop.test=amy+SRS=h=T=post.test=a=b"),
+        ["amy+srs=h=t=post.test=a=b@hop.test", "a=b@post.test"]
+    );
+    for local in ["SRS0=hhhh=TT=1=opaque", "bounces+SRS=hhhhh=TT", "amy+caf_=kim=post.test"] {
+        assert!(originals(local).is_empty(), "{local}");
+    }
+}
+
+#[test]
+fn bounce_tags_are_dropped() {
+    for local in [
+        "prvs=1234abcdef=kim+x",
+        "prvs=kim+x=1234abcdef",
+        "btv1==123abc456de==kim+x",
+        "msprvs1=20730abc-1234=kim+x",
+    ] {
+        let address = Address::new(local, "post.test");
+        assert_eq!((address.mailbox(), address.untagged()), ("kim+x", Some("kim")));
+    }
+    assert_eq!(Address::new("+44", "post.test").untagged(), None);
+    assert_eq!(Address::new("prvs=kim", "post.test").mailbox(), "prvs=kim");
+}
+
+#[test]
+fn random_text_reads_the_same_by_either_route_and_again() {
+    let pieces = [
+        "kim",
+        "post.test",
+        "kim@post.test",
+        "<amy@ok.test>",
+        "@",
+        ".",
+        "\"",
+        "<",
+        ">",
+        "(",
+        ")",
+        " ",
+        ",",
+        ":",
+        ";",
+        "\\",
+        "é",
+        "=?a?q?b?=",
+        "[",
+        "]",
+        "\n ",
+        "'",
+    ];
+    let mut rng = fastrand::Rng::with_seed(2);
+    let mut well_formed = 0;
+    for _ in 0..200_000 {
+        let text: String = (0..rng.usize(..7)).map(|_| rng.choice(pieces).unwrap()).collect();
+        let scanned = scan::header(&text, 100).unwrap();
+        if let Some(mut parsed) = header::well_formed(&text, 100) {
+            parsed.dedup();
+            assert_eq!(parsed, scanned, "{text:?}");
+            well_formed += parsed.len();
+        }
+        let address = Address::from_envelope(&text);
+        assert_eq!(Address::new(address.local(), address.domain()), address);
+    }
+    assert!(well_formed > 1000);
+}

@@ -1,0 +1,25 @@
+//! Keeps listed senders out of a mail server.
+//!
+//! Each module uses only those above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`limits`], [`text`] | Bounds on input; untrusted text made safe to write |
+//! | [`address`] | Text from mail or a list → canonical address |
+//! | [`bloom`] | Guava's Bloom filter |
+//! | [`rule`] | What an entry matches and what it does |
+//! | [`verdict`] | The outcome that the protocols, the log and `check` share |
+//! | [`list`] | File → entries, with line-numbered complaints |
+//! | [`config`] | TOML → validated settings |
+//! | [`store`] | Exact look-ups, on disk or in Redis |
+//! | [`blocklist`] | One immutable version of a list: filter, then store |
+//! | [`load`] | Builds, compares and saves versions |
+//! | [`judge`] | Message and lists → verdict |
+//! | [`protocol`] | Bytes ↔ questions and answers: milter, policy |
+//! | [`daemon`] | Sockets, watching, logs, metrics, systemd |
+//! | [`cli`] | One file a command |
+
+pub mod address;
+pub mod bloom;
+pub mod limits;
+pub mod text;

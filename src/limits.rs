@@ -1,0 +1,25 @@
+//! Bounds on input, all far above real use. docs/reliability.md says what happens past each.
+
+/// Bytes in a milter packet or a policy request.
+pub const REQUEST_BYTES: usize = 1 << 20;
+/// Bytes that all connections together may hold, beyond a small allowance for each.
+pub const BUFFERED_BYTES: usize = 64 << 20;
+pub const CONNECTIONS: usize = 20_000;
+pub const RECIPIENTS: usize = 50_000;
+pub const ADDRESS_BYTES: usize = 4096;
+/// Addresses in all of a message's headers of one name.
+pub const HEADER_ADDRESSES: usize = 500;
+/// Bytes in all of a message's headers of one name.
+pub const HEADER_BYTES: usize = 256 << 10;
+
+/// Bytes in a list's line with its continuations, or in a CSV row.
+pub const LINE_BYTES: usize = 64 << 10;
+/// Bytes in one element of a JSON list.
+pub const JSON_ELEMENT_BYTES: usize = 1 << 20;
+pub const LIST_BYTES: u64 = 32 << 30;
+pub const PATTERN_BYTES: usize = 2048;
+pub const GLOBS: usize = 100_000;
+pub const EXPRESSIONS: usize = 10_000;
+/// Compiled size of one regular expression, and of all in a list.
+pub const COMPILED_EXPRESSION_BYTES: usize = 1 << 20;
+pub const COMPILED_EXPRESSIONS_BYTES: usize = 64 << 20;

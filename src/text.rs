@@ -1,0 +1,110 @@
+//! Keeps text from mail and lists harmless wherever it is written.
+
+use std::fmt::{self, Display, Write};
+
+/// Characters that move the cursor, end a line, reorder text or cannot be seen.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') || is_invisible(c)
+}
+
+/// Marks without width, which come along when text is copied from a page or a mail client.
+pub fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+}
+
+/// Displays text on one line, with unprintable characters escaped.
+pub struct Printable<'a>(pub &'a str);
+
+impl Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.chars().any(is_unprintable) {
+            return f.pad(self.0);
+        }
+        let mut escaped = String::new();
+        self.0.chars().for_each(|c| push_escaped(&mut escaped, c));
+        f.pad(&escaped)
+    }
+}
+
+fn push_escaped(out: &mut String, c: char) {
+    match c {
+        '\n' => out.push_str("\\n"),
+        '\t' => out.push_str("\\t"),
+        _ if is_unprintable(c) => {
+            let _ = write!(out, "\\u{:04x}", u32::from(c));
+        }
+        _ => out.push(c),
+    }
+}
+
+/// True if the text is visible ASCII that needs no quotes or escapes anywhere.
+pub fn is_bare(text: &str) -> bool {
+    let bare = |b: u8| b.is_ascii_graphic() & (b != b'"') & (b != b'\\');
+    text.bytes().fold(!text.is_empty(), |all, b| all & bare(b))
+}
+
+/// Appends a JSON string that is also safe on a terminal.
+pub fn push_quoted(out: &mut String, text: &str) {
+    out.push('"');
+    if is_bare(text) {
+        out.push_str(text);
+    } else {
+        for c in text.chars() {
+            if matches!(c, '"' | '\\') {
+                out.push('\\');
+            }
+            push_escaped(out, c);
+        }
+    }
+    out.push('"');
+}
+
+/// At most `limit` bytes of the text, with an ellipsis where it was cut.
+pub fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit)]).into()
+}
+
+/// A count with thousands separators.
+pub fn grouped(count: u64) -> String {
+    let mut digits = count.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+/// A count and its noun: `1 entry`, `2,000 entries`.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", grouped(count), if count == 1 { one } else { many })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "a\r\n\"b\\\u{1b}[2J\u{9b}\u{202e}é";
+
+    #[test]
+    fn quoted_text_is_json_without_unprintable_characters() {
+        let mut out = String::new();
+        push_quoted(&mut out, HOSTILE);
+        assert!(!out.chars().any(is_unprintable));
+        assert_eq!(serde_json::from_str::<String>(&out).unwrap(), HOSTILE);
+    }
+
+    #[test]
+    fn printable_text_shows_its_escapes() {
+        let shown = Printable(HOSTILE).to_string();
+        assert_eq!(shown, r#"a\u000d\n"b\\u001b[2J\u009b\u202eé"#);
+    }
+
+    #[test]
+    fn counts_are_grouped_by_thousands() {
+        let shown = [0, 999, 1000, 12_345_678].map(grouped);
+        assert_eq!(shown, ["0", "999", "1,000", "12,345,678"]);
+    }
+}
