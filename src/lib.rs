@@ -21,5 +21,9 @@
 
 pub mod address;
 pub mod bloom;
+pub mod config;
 pub mod limits;
+pub mod list;
+pub mod rule;
 pub mod text;
+pub mod verdict;

@@ -1,0 +1,173 @@
+//! The keys under which an address can be listed.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::address::{Address, NULL_SENDER};
+
+/// The form of an entry. No two kinds share a key's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// `bob+x@spam.example`
+    TaggedAddress,
+    /// `bob@spam.example`
+    Address,
+    /// `@spam.example`
+    ExactDomain,
+    /// `.spam.example`
+    Subdomains,
+    /// `spam.example`
+    Domain,
+    /// `promo+x@`
+    TaggedLocal,
+    /// `promo@`
+    Local,
+    /// `<>`
+    Null,
+    Glob,
+    Expression,
+}
+
+impl Kind {
+    pub fn is_pattern(self) -> bool {
+        matches!(self, Self::Glob | Self::Expression)
+    }
+
+    pub fn is_domain(self) -> bool {
+        matches!(self, Self::ExactDomain | Self::Subdomains | Self::Domain)
+    }
+}
+
+/// A set of kinds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kinds(u16);
+
+impl Kinds {
+    pub const ALL: Self = Self(u16::MAX);
+    pub const ADDRESSES: Self = Self(1 << Kind::TaggedAddress as u16 | 1 << Kind::Address as u16);
+
+    pub fn insert(&mut self, kind: Kind) {
+        self.0 |= 1 << kind as u16;
+    }
+
+    pub fn contains(self, kind: Kind) -> bool {
+        self.0 & (1 << kind as u16) != 0
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+/// Visits the address's keys of the given kinds, the most specific first.
+pub fn for_each_key(
+    address: &Address,
+    kinds: Kinds,
+    scratch: &mut String,
+    mut visit: impl FnMut(Kind, &str),
+) {
+    let mut offer = |kind, write: &dyn Fn(&mut String)| {
+        if kinds.contains(kind) {
+            scratch.clear();
+            write(scratch);
+            visit(kind, scratch);
+        }
+    };
+    if address.is_null() {
+        return offer(Kind::Null, &|key| key.push_str(NULL_SENDER));
+    }
+    let (tagged, plain) = match address.untagged() {
+        Some(untagged) => (Some(address.mailbox()), untagged),
+        None => (None, address.mailbox()),
+    };
+    if !address.domain().is_empty() {
+        if let Some(tagged) = tagged {
+            offer(Kind::TaggedAddress, &|key| address.push_key(tagged, key));
+        }
+        offer(Kind::Address, &|key| address.push_key(plain, key));
+    }
+    if [Kind::ExactDomain, Kind::Subdomains, Kind::Domain].map(|k| kinds.contains(k)) != [false; 3]
+    {
+        for domain in address.domain_and_parents().filter(|d| !d.starts_with('.')) {
+            if domain.len() == address.domain().len() {
+                offer(Kind::ExactDomain, &|key| key.extend(["@", domain]));
+            } else {
+                offer(Kind::Subdomains, &|key| key.extend([".", domain]));
+            }
+            offer(Kind::Domain, &|key| key.push_str(domain));
+        }
+    }
+    if let Some(tagged) = tagged {
+        offer(Kind::TaggedLocal, &|key| Address::push_local_key(tagged, key));
+    }
+    offer(Kind::Local, &|key| Address::push_local_key(plain, key));
+}
+
+/// A few entries from the configuration, such as exempt recipients.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KeySet {
+    keys: HashSet<String>,
+    kinds: Kinds,
+}
+
+impl KeySet {
+    pub fn insert(&mut self, kind: Kind, key: &str) {
+        self.kinds.insert(kind);
+        self.keys.insert(key.into());
+    }
+
+    pub fn matches(&self, address: &Address) -> bool {
+        let mut found = false;
+        for_each_key(address, self.kinds, &mut String::with_capacity(64), |_, key| {
+            found |= self.keys.contains(key);
+        });
+        found
+    }
+
+    pub fn is_superset(&self, other: &Self) -> bool {
+        self.keys.is_superset(&other.keys)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keys(address: &str, kinds: Kinds) -> Vec<String> {
+        let (address, mut keys) = (Address::from_envelope(address), Vec::new());
+        for_each_key(&address, kinds, &mut String::new(), |_, key| keys.push(key.into()));
+        keys
+    }
+
+    #[test]
+    fn keys_come_in_postfixs_order() {
+        let expected =
+            "a+x@m.b.test a@m.b.test @m.b.test m.b.test .b.test b.test .test test a+x@ a@";
+        assert_eq!(keys("a+x@m.b.test", Kinds::ALL).join(" "), expected);
+        assert_eq!(keys("<>", Kinds::ALL), ["<>"]);
+        assert_eq!(keys("Postmaster", Kinds::ALL), ["postmaster@"]);
+    }
+
+    #[test]
+    fn gmail_is_aliased_only_between_full_addresses() {
+        let expected = "ab@gmail.com @googlemail.com googlemail.com .com com a.b@";
+        assert_eq!(keys("a.b@googlemail.com", Kinds::ALL).join(" "), expected);
+    }
+
+    #[test]
+    fn kinds_that_a_list_lacks_are_not_offered() {
+        assert_eq!(keys("a@b.test", Kinds::ADDRESSES), ["a@b.test"]);
+    }
+
+    #[test]
+    fn thousands_of_labels_give_a_bounded_number_of_keys() {
+        let keys = keys(&format!("a@{}b.test", "x.".repeat(50_000)), Kinds::ALL);
+        assert!(keys.len() < 260 && keys.contains(&"b.test".into()));
+    }
+}

@@ -1,0 +1,62 @@
+//! What an entry matches and what it does.
+
+mod keys;
+mod patterns;
+mod protected;
+mod reply;
+
+use serde::{Deserialize, Serialize};
+
+pub use keys::{KeySet, Kind, Kinds, for_each_key};
+pub use patterns::{Patterns, check_expression, pattern_matches};
+pub use protected::Protected;
+pub use reply::Reply;
+
+/// The order is stored in saved indexes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    #[default]
+    Reject,
+    Defer,
+    Discard,
+    Hold,
+    Tag,
+    Allow,
+    /// Log the match and go on to the next list.
+    Warn,
+    /// Go on to the next list.
+    Dunno,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reject => "reject",
+            Self::Defer => "defer",
+            Self::Discard => "discard",
+            Self::Hold => "hold",
+            Self::Tag => "tag",
+            Self::Allow => "allow",
+            Self::Warn => "warn",
+            Self::Dunno => "dunno",
+        }
+    }
+
+    /// True if the action changes what happens to the mail.
+    pub fn blocks(self) -> bool {
+        !matches!(self, Self::Allow | Self::Warn | Self::Dunno)
+    }
+}
+
+/// One entry of a list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    pub kind: Kind,
+    /// The entry in canonical form.
+    pub key: String,
+    pub action: Action,
+    /// What a reject or defer says.
+    pub reply: Option<Reply>,
+    pub line: u64,
+}

@@ -1,0 +1,96 @@
+//! SMTP replies that every MTA passes on unchanged.
+
+use serde::{Deserialize, Serialize};
+
+use super::Action;
+
+/// Leaves room in SMTP's 512-byte line for the address that an MTA adds.
+const MAX_TEXT: usize = 380;
+
+/// `code status text`: one line of printable ASCII whose status has the code's class.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String")]
+pub struct Reply(String);
+
+impl Reply {
+    /// `code` is 4NN or 5NN. `text` may start with a status such as 5.7.1, and may be empty.
+    pub fn new(code: u16, text: &str) -> Self {
+        let class = code / 100;
+        let text = text.trim();
+        let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        let (detail, text) =
+            if Self::is_status(first) { (&first[2..], rest) } else { ("7.1", text) };
+        let mut line = format!("{code} {class}.{detail}");
+        let end = line.len() + MAX_TEXT;
+        let text = match text.trim() {
+            "" if class == 4 => "Mail from this sender is not accepted now; try again later",
+            "" => "Mail from this sender is not accepted",
+            text => text,
+        };
+        for word in text.split_whitespace() {
+            line.push(' ');
+            line.extend(word.chars().map(|c| if c.is_ascii_graphic() { c } else { '?' }));
+        }
+        line.truncate(end);
+        Self(line)
+    }
+
+    /// The reply of an action that refuses mail, with its usual code unless `code` is given.
+    pub fn for_action(action: Action, code: Option<u16>, text: &str) -> Option<Self> {
+        let usual = match action {
+            Action::Reject => 550,
+            Action::Defer => 450,
+            _ => return None,
+        };
+        Some(Self::new(code.unwrap_or(usual), text))
+    }
+
+    /// True for an enhanced status code such as 5.7.1.
+    pub fn is_status(word: &str) -> bool {
+        let is_number =
+            |part: &str| (1..=3).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_digit());
+        let detail = word.strip_prefix(['2', '4', '5']).and_then(|w| w.strip_prefix('.'));
+        let parts = detail.and_then(|detail| detail.split_once('.'));
+        parts.is_some_and(|(subject, detail)| is_number(subject) && is_number(detail))
+    }
+
+    /// Splits a leading 4NN or 5NN from the text after it.
+    pub fn split_code(text: &str) -> Option<(u16, &str)> {
+        let (code, rest) = text.split_at_checked(3)?;
+        let code = code.parse().ok().filter(|code| (400..600).contains(code))?;
+        (rest.is_empty() || rest.starts_with(char::is_whitespace)).then_some((code, rest.trim()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Cleans a reply again that comes back from a store.
+impl From<String> for Reply {
+    fn from(line: String) -> Self {
+        let (code, text) = Self::split_code(&line).unwrap_or((550, &line));
+        Self::new(code, text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replies_are_always_well_formed() {
+        for (code, text, expected) in [
+            (550, "", "550 5.7.1 Mail from this sender is not accepted"),
+            (554, "5.1.8 no", "554 5.1.8 no"),
+            (450, "5.7.26 later", "450 4.7.26 later"),
+            (550, "24 hours", "550 5.7.1 24 hours"),
+            (550, "a\r\n250 ok\0 né", "550 5.7.1 a 250 ok? n?"),
+        ] {
+            let reply = Reply::new(code, text);
+            assert_eq!(reply.as_str(), expected);
+            assert_eq!(Reply::from(expected.to_string()), reply);
+        }
+        assert!(Reply::new(550, &"x".repeat(5000)).as_str().len() < 400);
+    }
+}
