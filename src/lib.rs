@@ -20,10 +20,13 @@
 //! | [`cli`] | One file a command |
 
 pub mod address;
+pub mod blocklist;
 pub mod bloom;
 pub mod config;
 pub mod limits;
 pub mod list;
+pub mod load;
 pub mod rule;
+pub mod store;
 pub mod text;
 pub mod verdict;

@@ -1,0 +1,163 @@
+//! One immutable version of a list: the filter first, then the store.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::address::Address;
+use crate::bloom::{BloomFilter, KeyHash};
+use crate::rule::{Kind, Kinds, Patterns, Protected, Rule, for_each_key};
+use crate::store::{Candidate, Store, StoreError};
+use crate::verdict::FilterOutcome;
+
+/// The rules that lost are listed up to this many.
+const RULES_EXPLAINED: usize = 20;
+
+/// What can be said about a version without looking into it.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Summary {
+    /// Names the content: equal files have equal versions, on every host.
+    pub version: String,
+    pub entries: u64,
+    pub kinds: Kinds,
+    pub feed: bool,
+}
+
+pub struct Blocklist {
+    /// Differs between any two instances, even of equal text under different settings.
+    pub serial: u64,
+    pub summary: Summary,
+    /// A key is ruled out when every one of these rules it out.
+    pub filters: Vec<Arc<BloomFilter>>,
+    pub patterns: Patterns,
+    pub store: Store,
+}
+
+/// What one list says about one address.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub filter: FilterOutcome,
+    pub rule: Result<Option<Box<Rule>>, StoreError>,
+}
+
+/// An address that the filter has seen and the store has not.
+pub struct Screened {
+    candidates: Vec<Candidate>,
+    /// The list is a feed, and the address is at a protected domain.
+    shielded: bool,
+}
+
+impl Screened {
+    pub fn needs_store(&self) -> bool {
+        !self.candidates.is_empty()
+    }
+}
+
+/// A [`Finding`] with its working shown.
+pub struct Explanation {
+    /// Each key probed, and whether the filter let it through.
+    pub probes: Vec<(String, bool)>,
+    /// The rules that match, the winner first.
+    pub rules: Vec<Rule>,
+    /// A feed's rules that would match, were the sender's domain not protected.
+    pub shielded: Vec<Rule>,
+}
+
+impl Blocklist {
+    pub fn new(
+        summary: Summary,
+        filters: Vec<Arc<BloomFilter>>,
+        patterns: Patterns,
+        store: Store,
+    ) -> Self {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        Self { serial: SERIALS.fetch_add(1, Ordering::Relaxed), summary, filters, patterns, store }
+    }
+
+    pub fn empty() -> Self {
+        let summary = Summary { version: "none".into(), ..Summary::default() };
+        Self::new(summary, Vec::new(), Patterns::default(), Store::Empty)
+    }
+
+    fn might_hold(&self, key: &str) -> bool {
+        let hash = KeyHash::of(key.as_bytes());
+        self.filters.iter().any(|filter| filter.might_contain(hash))
+    }
+
+    fn candidates(&self, address: &Address, kinds: Kinds, scratch: &mut String) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for_each_key(address, self.summary.kinds.intersection(kinds), scratch, |kind, key| {
+            if self.might_hold(key) {
+                candidates.push(Candidate { kind, key: key.into() });
+            }
+        });
+        candidates
+    }
+
+    pub fn screen(
+        &self,
+        address: &Address,
+        protected: &Protected,
+        scratch: &mut String,
+    ) -> Screened {
+        let shielded = self.summary.feed && protected.covers(address);
+        let kinds = if shielded { Kinds::ADDRESSES } else { Kinds::ALL };
+        Screened { candidates: self.candidates(address, kinds, scratch), shielded }
+    }
+
+    /// The finding for an address that the store need not see, or has found nothing for.
+    pub fn unlisted(&self, address: &Address, screened: &Screened) -> Finding {
+        let pattern = (!screened.shielded).then(|| self.patterns.matching(address).next());
+        Finding {
+            filter: if screened.needs_store() {
+                FilterOutcome::FalsePositive
+            } else {
+                FilterOutcome::Miss
+            },
+            rule: Ok(pattern.flatten().cloned().map(Box::new)),
+        }
+    }
+
+    pub async fn confirm(&self, address: &Address, screened: &Screened) -> Finding {
+        match self.store.find(&screened.candidates, 1).await.map(|mut rules| rules.pop()) {
+            Ok(None) => self.unlisted(address, screened),
+            rule => {
+                Finding { filter: FilterOutcome::Hit, rule: rule.map(|rule| rule.map(Box::new)) }
+            }
+        }
+    }
+
+    /// Clears the flag of each address that this list might have anything to say about.
+    pub fn screen_all(&self, addresses: &[Address], clean: &mut [bool]) {
+        let (mut hashes, mut owners, mut scratch) = (Vec::new(), Vec::new(), String::new());
+        for (index, address) in addresses.iter().enumerate() {
+            for_each_key(address, self.summary.kinds, &mut scratch, |_, key| {
+                hashes.push(KeyHash::of(key.as_bytes()));
+                owners.push(index);
+            });
+            clean[index] &= self.patterns.matching(address).next().is_none();
+        }
+        for filter in &self.filters {
+            let mut hits = Vec::new();
+            filter.might_contain_all(&hashes, &mut hits);
+            owners.iter().zip(hits).for_each(|(&owner, hit)| clean[owner] &= !hit);
+        }
+    }
+
+    pub async fn explain(
+        &self,
+        address: &Address,
+        protected: &Protected,
+    ) -> Result<Explanation, StoreError> {
+        let (mut probes, mut scratch) = (Vec::new(), String::new());
+        for_each_key(address, self.summary.kinds, &mut scratch, |_, key| {
+            probes.push((key.into(), self.might_hold(key)));
+        });
+        let candidates = self.candidates(address, Kinds::ALL, &mut scratch);
+        let mut rules = self.store.find(&candidates, RULES_EXPLAINED).await?;
+        rules.extend(self.patterns.matching(address).take(RULES_EXPLAINED).cloned());
+        let is_shielded = self.screen(address, protected, &mut scratch).shielded;
+        let counts = |kind: Kind| !is_shielded || Kinds::ADDRESSES.contains(kind);
+        let (rules, shielded) = rules.into_iter().partition(|rule| counts(rule.kind));
+        Ok(Explanation { probes, rules, shielded })
+    }
+}

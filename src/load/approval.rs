@@ -1,0 +1,19 @@
+//! How `update --force` tells the daemon that a much shorter version is meant.
+//!
+//! The mark lies beside the list, the one place that every updater can write to.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// The file that holds the approved version's id.
+pub fn path_for(list: &Path) -> PathBuf {
+    let mut name = OsString::from(".");
+    name.extend([list.file_name().unwrap_or_default(), ".forced".as_ref()]);
+    list.with_file_name(name)
+}
+
+pub fn is_given(list: &Path, version: &str) -> bool {
+    let path = path_for(list);
+    path.is_file()
+        && std::fs::read(path).is_ok_and(|approved| approved.trim_ascii() == version.as_bytes())
+}

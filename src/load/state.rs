@@ -1,0 +1,269 @@
+//! A list's folder of saved state: numbered segments, and a manifest that names a version.
+//!
+//! A version is *staged* before it goes live, which survives the death of the process. It is
+//! *committed* afterwards, which waits for the disk and survives a power cut.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Stamp, Version, sealed};
+use crate::config::ListFile;
+use crate::list::Dialect;
+use crate::store::file::{Section, damaged};
+use crate::store::segment::Segment;
+use crate::store::text::{Body, Part, Run, StoredText};
+
+const STAGED: &str = "manifest.staged";
+const COMMITTED: &str = "manifest";
+
+/// Raise this with any change to how lines are read, keys are formed or tables are laid out.
+/// Saved versions are then rebuilt from their text, as they are by each new release.
+const DERIVATION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    version: String,
+    entries: u64,
+    loaded: Timestamp,
+    dialect: Dialect,
+    parts: Vec<SavedPart>,
+    /// Until the next boot, the page cache vouches for what has not reached the disk.
+    boot: String,
+    /// The release and settings that the stamp and the tables hold for.
+    fingerprint: u64,
+    stamp: Option<Stamp>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedPart {
+    segment: u64,
+    chunks: Section,
+    runs: Vec<Run>,
+    /// Left untyped, so that a release with other tables can still read the text.
+    tables: serde_json::Value,
+}
+
+fn fingerprint(list: &ListFile) -> u64 {
+    let (options, rate) = (&list.options, list.false_positive_rate);
+    xxh3_64(format!("{} {DERIVATION} {rate} {options:?}", env!("CARGO_PKG_VERSION")).as_bytes())
+}
+
+fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
+fn segment_path(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("{number}.segment"))
+}
+
+fn segment_numbers(folder: &Path) -> io::Result<Vec<u64>> {
+    let number =
+        |entry: fs::DirEntry| entry.file_name().to_str()?.strip_suffix(".segment")?.parse().ok();
+    Ok(fs::read_dir(folder)?.flatten().filter_map(number).collect())
+}
+
+/// The folder of the list with this name.
+pub fn list_folder(state_dir: &Path, name: &str) -> PathBuf {
+    let safe = |byte: u8| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
+        _ => format!("%{byte:02x}"),
+    };
+    state_dir.join("lists").join(name.bytes().map(safe).collect::<String>())
+}
+
+/// The last good version, with its text open.
+pub struct Saved {
+    manifest: Manifest,
+    pub text: StoredText,
+}
+
+impl Saved {
+    /// Gives nothing if no version was ever saved here.
+    pub fn read(folder: &Path) -> io::Result<Option<Self>> {
+        let open = |name: &str| -> io::Result<Option<Self>> {
+            let Some(bytes) = sealed::read(&folder.join(name))? else { return Ok(None) };
+            let manifest: Manifest = serde_json::from_slice(&bytes)
+                .map_err(|_| damaged("the manifest cannot be parsed"))?;
+            if name == STAGED && (manifest.boot.is_empty() || manifest.boot != boot_id()) {
+                return Ok(None);
+            }
+            Self::open(folder, manifest).map(Some)
+        };
+        match open(STAGED) {
+            Ok(Some(saved)) => Ok(Some(saved)),
+            staged => open(COMMITTED)?.map_or(staged, |saved| Ok(Some(saved))),
+        }
+    }
+
+    fn open(folder: &Path, manifest: Manifest) -> io::Result<Self> {
+        let mut parts = Vec::new();
+        for part in &manifest.parts {
+            let body = Body::open(File::open(segment_path(folder, part.segment))?, part.chunks)?;
+            if part.runs.iter().any(|run| run.first.saturating_add(run.count) > body.chunks.len()) {
+                return Err(damaged("the manifest does not fit its segment"));
+            }
+            parts.push(Part { body: Arc::new(body), runs: part.runs.clone() });
+        }
+        if parts.is_empty() {
+            return Err(damaged("the manifest names no segment"));
+        }
+        let dialect = manifest.dialect;
+        Ok(Self { manifest, text: StoredText { dialect, parts } })
+    }
+
+    pub(super) fn segments(&self, list: &ListFile) -> io::Result<Vec<Arc<Segment>>> {
+        if self.manifest.fingerprint != fingerprint(list) {
+            return Err(io::Error::other("it was saved by another release or with other settings"));
+        }
+        let open = |(saved, part): (&SavedPart, &Part)| {
+            let tables = serde_json::from_value(saved.tables.clone())?;
+            Ok(Arc::new(Segment::open(part.body.clone(), tables)?))
+        };
+        self.manifest.parts.iter().zip(&self.text.parts).map(open).collect()
+    }
+
+    pub fn id(&self) -> &str {
+        &self.manifest.version
+    }
+
+    pub fn entries(&self) -> u64 {
+        self.manifest.entries
+    }
+
+    pub fn loaded(&self) -> Timestamp {
+        self.manifest.loaded
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.manifest.stamp
+    }
+}
+
+/// A list's folder, opened by the one daemon that may write to it.
+pub struct StateFolder {
+    path: PathBuf,
+    numbers: Mutex<Numbers>,
+}
+
+struct Numbers {
+    /// Segments from this one on belong to no staged version.
+    first_draft: u64,
+    next: u64,
+}
+
+impl StateFolder {
+    pub fn open(path: PathBuf) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        let next = segment_numbers(&path)?.into_iter().max().map_or(1, |last| last + 1);
+        let numbers = Mutex::new(Numbers { first_draft: next, next });
+        Ok(Self { path, numbers })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn create_segment(&self) -> io::Result<File> {
+        // Somebody may have cleared the state folder to make room.
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
+        let mut numbers = self.numbers.lock();
+        let path = segment_path(&self.path, numbers.next);
+        numbers.next += 1;
+        OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)
+    }
+
+    /// Deletes the segments that were started since the last staging.
+    pub fn discard_drafts(&self) {
+        self.discard_drafts_except(&[]);
+    }
+
+    fn discard_drafts_except(&self, kept: &[u64]) {
+        let mut numbers = self.numbers.lock();
+        for number in (numbers.first_draft..numbers.next).filter(|number| !kept.contains(number)) {
+            let _ = fs::remove_file(segment_path(&self.path, number));
+        }
+        numbers.first_draft = numbers.next;
+    }
+
+    /// True if every segment of the version still has its name in this folder.
+    pub fn holds(&self, version: &Version) -> bool {
+        version.store.segments.iter().all(|segment| self.number_of(&segment.body.file).is_ok())
+    }
+
+    fn number_of(&self, file: &File) -> io::Result<u64> {
+        let inode = file.metadata()?.ino();
+        let is_it = |&number: &u64| {
+            segment_path(&self.path, number).metadata().is_ok_and(|m| m.ino() == inode)
+        };
+        segment_numbers(&self.path)?
+            .into_iter()
+            .find(is_it)
+            .ok_or_else(|| damaged("a segment was deleted"))
+    }
+
+    pub fn stage(&self, version: &Version, list: &ListFile) -> io::Result<Commit> {
+        let mut parts = Vec::new();
+        for (segment, part) in version.store.segments.iter().zip(&version.store.text.parts) {
+            parts.push(SavedPart {
+                segment: self.number_of(&part.body.file)?,
+                chunks: part.body.chunk_table,
+                runs: part.runs.clone(),
+                tables: serde_json::to_value(&segment.tables)?,
+            });
+        }
+        let segments: Vec<_> = parts.iter().map(|part| part.segment).collect();
+        let manifest = serde_json::to_vec(&Manifest {
+            version: version.id().into(),
+            entries: version.entries(),
+            loaded: version.loaded,
+            dialect: version.store.text.dialect,
+            parts,
+            boot: boot_id(),
+            fingerprint: fingerprint(list),
+            stamp: version.stamp,
+        })?;
+        sealed::write(&self.path.join(STAGED), &[&manifest], sealed::Wait::No)?;
+        self.discard_drafts_except(&segments);
+        Ok(Commit {
+            folder: self.path.clone(),
+            manifest,
+            segments,
+            first_newer: self.numbers.lock().next,
+        })
+    }
+}
+
+/// The slow half of saving a version. Commits may be skipped, but not reordered.
+pub struct Commit {
+    folder: PathBuf,
+    manifest: Vec<u8>,
+    segments: Vec<u64>,
+    first_newer: u64,
+}
+
+impl Commit {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn run(&self) -> io::Result<()> {
+        for &number in &self.segments {
+            File::open(segment_path(&self.folder, number))?.sync_all()?;
+        }
+        sealed::write(&self.folder.join(COMMITTED), &[&self.manifest], sealed::Wait::ForDisk)?;
+        for number in segment_numbers(&self.folder)? {
+            if number < self.first_newer && !self.segments.contains(&number) {
+                fs::remove_file(segment_path(&self.folder, number))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Chunks of a few kilobytes: the unit in which text is compared, checked and read.
+//!
+//! Cuts fall between logical lines and depend on the text alone, so an edit changes only the
+//! chunks that it touches.
+
+use std::io::{self, Read};
+
+use bytemuck::{Pod, Zeroable};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::list::{Context, Dialect, Lines, Window};
+
+const MIN_BYTES: usize = 2 << 10;
+const MAX_BYTES: usize = 24 << 10;
+/// Past the minimum, a line ends its chunk with a chance of its length in this many bytes.
+const MEAN_EXTRA_BYTES: u64 = 2 << 10;
+
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Chunk {
+    pub hash: u64,
+    /// Bytes and line feeds before it in its segment.
+    pub offset: u64,
+    pub lines_before: u64,
+    pub len: u32,
+    pub context: Context,
+    pub entries: u32,
+    pub good_lines: u32,
+    pub bad_lines: u32,
+    pub problems: u32,
+}
+
+impl Chunk {
+    pub fn hash(text: &[u8], context: Context) -> u64 {
+        xxh3_64_with_seed(text, bytemuck::cast::<_, u32>(context).into())
+    }
+}
+
+pub struct Cut<'a> {
+    pub text: &'a [u8],
+    pub context: Context,
+    pub hash: u64,
+}
+
+pub struct Chunker<R> {
+    window: Window<R>,
+    dialect: Dialect,
+    context: Context,
+}
+
+impl<R: Read> Chunker<R> {
+    pub fn new(reader: R, dialect: Dialect) -> Self {
+        Self {
+            window: Window::new(reader, MAX_BYTES + Lines::LOOKAHEAD + 1),
+            dialect,
+            context: Context::default(),
+        }
+    }
+
+    /// The next chunk. `expected` is what came next in an earlier version, with the chunk after
+    /// it; if the text still holds it, the search for the cut is saved.
+    pub fn next(&mut self, expected: Option<&[Chunk; 2]>) -> io::Result<Option<Cut<'_>>> {
+        let (view, context) = (self.window.view()?, self.context);
+        if view.is_empty() {
+            return Ok(None);
+        }
+        let holds = |[chunk, _]: &&[Chunk; 2]| {
+            view.split_at_checked(chunk.len as usize).is_some_and(|(text, rest)| {
+                Lines::surely_starts_anew(rest) && Chunk::hash(text, context) == chunk.hash
+            })
+        };
+        let (len, hash);
+        if let Some([chunk, following]) = expected.filter(holds) {
+            (len, hash, self.context) = (chunk.len as usize, chunk.hash, following.context);
+        } else {
+            let mut lines = Lines::new(view, self.dialect, context);
+            while let Some(line) = lines.next() {
+                let is_marked = || xxh3_64(line.text) % MEAN_EXTRA_BYTES < line.text.len() as u64;
+                let size = lines.position();
+                if size >= MIN_BYTES && (size >= MAX_BYTES || is_marked()) {
+                    break;
+                }
+            }
+            (len, self.context) = (lines.position(), lines.context());
+            hash = Chunk::hash(&view[..len], context);
+        }
+        Ok(Some(Cut { text: self.window.take(len), context, hash }))
+    }
+}
+
+pub fn count_lines(text: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', text).count() as u64
+}

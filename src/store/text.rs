@@ -1,0 +1,146 @@
+//! One version's text, pieced together from runs of chunks in a base and an overlay.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::chunk::{Chunk, count_lines};
+use super::file::{Patience, Section, damaged, read_at};
+use crate::list::{Dialect, Line, Lines};
+
+/// The text of a segment. It can be read even if nothing else in the segment is usable.
+pub struct Body {
+    pub file: File,
+    pub chunks: Vec<Chunk>,
+    pub chunk_table: Section,
+}
+
+impl Body {
+    pub fn open(file: File, chunk_table: Section) -> io::Result<Self> {
+        Ok(Self { chunks: chunk_table.read(&file)?, file, chunk_table })
+    }
+
+    pub fn len(&self) -> u64 {
+        self.chunks.last().map_or(0, |last| last.offset + u64::from(last.len))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+}
+
+/// Consecutive chunks of a segment, and the bytes and lines before them in the version.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub first: usize,
+    pub count: usize,
+    pub position: u64,
+    pub lines_before: u64,
+}
+
+/// The chunks of one segment that a version uses, in the order of both.
+#[derive(Clone)]
+pub struct Part {
+    pub body: Arc<Body>,
+    pub runs: Vec<Run>,
+}
+
+impl Part {
+    fn place(&self, run: &Run, index: usize) -> Placed<'_> {
+        let (first, chunk) = (&self.body.chunks[run.first], &self.body.chunks[index]);
+        Placed {
+            file: &self.body.file,
+            chunk,
+            position: run.position + chunk.offset - first.offset,
+            lines_before: run.lines_before + chunk.lines_before - first.lines_before,
+        }
+    }
+
+    /// The chunk that holds this offset of the segment, unless the version has dropped it.
+    pub fn locate(&self, offset: u64) -> Option<Placed<'_>> {
+        let index =
+            self.body.chunks.partition_point(|chunk| chunk.offset <= offset).checked_sub(1)?;
+        let run = &self.runs[self.runs.partition_point(|run| run.first <= index).checked_sub(1)?];
+        (index < run.first + run.count).then(|| self.place(run, index))
+    }
+}
+
+/// A chunk at its place in a version.
+#[derive(Clone, Copy)]
+pub struct Placed<'a> {
+    file: &'a File,
+    pub chunk: &'a Chunk,
+    pub position: u64,
+    pub lines_before: u64,
+}
+
+impl Placed<'_> {
+    pub fn read(&self, patience: Patience) -> io::Result<Vec<u8>> {
+        let mut text = vec![0; self.chunk.len as usize];
+        read_at(self.file, &mut text, self.chunk.offset, patience)?;
+        if Chunk::hash(&text, self.chunk.context) != self.chunk.hash {
+            return Err(damaged("a block of text fails its checksum"));
+        }
+        Ok(text)
+    }
+
+    /// Visits each logical line with its number.
+    pub fn visit_lines(
+        &self,
+        dialect: Dialect,
+        mut visit: impl FnMut(u64, &Line<'_>),
+    ) -> io::Result<()> {
+        let text = self.read(Patience::Wait)?;
+        let (mut number, mut counted) = (self.lines_before + 1, 0);
+        for line in Lines::new(&text, dialect, self.chunk.context) {
+            number += count_lines(&text[counted..line.start]);
+            counted = line.start;
+            visit(number, &line);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub struct StoredText {
+    pub dialect: Dialect,
+    /// The base, then the overlay if there is one.
+    pub parts: Vec<Part>,
+}
+
+impl StoredText {
+    /// Every chunk, in file order.
+    pub fn chunks(&self) -> impl Iterator<Item = Placed<'_>> + Send {
+        let mut runs: Vec<_> = self
+            .parts
+            .iter()
+            .flat_map(|part| part.runs.iter().map(move |run| (part, run)))
+            .collect();
+        runs.sort_by_key(|(_, run)| run.position);
+        runs.into_iter().flat_map(|(part, run)| {
+            (run.first..run.first + run.count).map(|index| part.place(run, index))
+        })
+    }
+
+    pub fn reader(&self) -> impl Read + Send {
+        ChunkReader { chunks: self.chunks(), current: io::Cursor::default() }
+    }
+}
+
+struct ChunkReader<I> {
+    chunks: I,
+    current: io::Cursor<Vec<u8>>,
+}
+
+impl<'a, I: Iterator<Item = Placed<'a>>> Read for ChunkReader<I> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.current.position() == self.current.get_ref().len() as u64
+            && let Some(placed) = self.chunks.next()
+        {
+            self.current = io::Cursor::new(placed.read(Patience::Wait)?);
+        }
+        self.current.read(buffer)
+    }
+}
