@@ -22,7 +22,9 @@
 pub mod address;
 pub mod blocklist;
 pub mod bloom;
+pub mod cli;
 pub mod config;
+pub mod daemon;
 pub mod judge;
 pub mod limits;
 pub mod list;

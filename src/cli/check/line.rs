@@ -1,0 +1,93 @@
+//! A verdict on one line, as text or JSON.
+
+use std::fmt::Write;
+
+use super::Checker;
+use crate::config::List;
+use crate::text::{Printable, is_bare, push_quoted};
+use crate::verdict::{Decision, Origin};
+
+/// `file:line`, or just the line of a list from Redis.
+pub fn place(list: &List, line: u64) -> String {
+    list.file().map_or(format!("line {line}"), |file| format!("{}:{line}", file.path.display()))
+}
+
+pub fn push(out: &mut String, checker: &Checker<'_>, address: &str, decision: &Decision) {
+    let lists = checker.judge.lists.iter().map(|(list, _)| &**list);
+    let list = decision
+        .matched
+        .as_ref()
+        .and_then(|matched| lists.clone().find(|list| list.name == matched.list));
+    if checker.args.json {
+        push_json(out, address, decision, list);
+    } else {
+        push_text(out, address, decision, list);
+    }
+    out.push('\n');
+}
+
+fn push_printable(out: &mut String, text: &str) {
+    if is_bare(text) {
+        out.push_str(text);
+    } else {
+        let _ = write!(out, "{}", Printable(text));
+    }
+}
+
+fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
+    push_printable(out, if address.is_empty() { "<>" } else { address });
+    out.extend([": ", decision.verdict.name()]);
+    if let Some((matched, list)) = decision.matched.as_ref().zip(list) {
+        let rule = &matched.rule;
+        out.push_str(" (");
+        if matched.dry_run {
+            out.push_str("dry run: ");
+        }
+        if rule.action.name() != decision.verdict.name() {
+            out.extend([rule.action.name(), " by "]);
+        }
+        if matched.origin != Origin::Envelope {
+            out.extend([matched.origin.name(), " header, "]);
+        }
+        for (label, text) in
+            [("list ", &*list.name), (", ", &place(list, rule.line)), (", rule ", &rule.key)]
+        {
+            out.push_str(label);
+            push_printable(out, text);
+        }
+        out.push(')');
+    }
+    if let Some(reason) = &decision.reason {
+        let _ = write!(out, " ({})", Printable(&reason.describe()));
+    }
+}
+
+fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
+    fn member(out: &mut String, name: &str, value: &str) {
+        out.extend([",\"", name, "\":"]);
+        push_quoted(out, value);
+    }
+    out.push_str("{\"address\":");
+    push_quoted(out, address);
+    member(out, "verdict", decision.verdict.name());
+    member(out, "filter", decision.filter.name());
+    if let Some(matched) = &decision.matched {
+        member(out, "matched", matched.origin.name());
+        member(out, "list", &matched.list);
+        if let Some(file) = list.and_then(List::file) {
+            member(out, "file", &file.path.to_string_lossy());
+        }
+        member(out, "version", &matched.version);
+        let _ = write!(out, ",\"line\":{}", matched.rule.line);
+        member(out, "rule", &matched.rule.key);
+        member(out, "action", matched.rule.action.name());
+        out.push_str(if matched.dry_run { ",\"dry_run\":true" } else { "" });
+    }
+    if let Some(reply) = decision.reply() {
+        member(out, "reply", reply.as_str());
+    }
+    if let Some(reason) = &decision.reason {
+        member(out, "reason", &reason.describe());
+    }
+    out.push('}');
+}

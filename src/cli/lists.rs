@@ -1,0 +1,62 @@
+//! Opens lists for a command. The daemon's saved state is read, and never written.
+
+use std::sync::Arc;
+
+use super::{Failure, note};
+use crate::blocklist::Blocklist;
+use crate::config::{Config, List, ListFile};
+use crate::daemon::progress;
+use crate::load::{LoadError, Loader, Progress, Saved, Version, Workspace, list_folder};
+
+/// Runs a job with a loader that leaves no files behind.
+pub fn loading<T>(list: &ListFile, job: impl FnOnce(&Loader<'_>) -> T) -> T {
+    let progress = Progress::default();
+    let loader = Loader { list, workspace: Workspace::Scratch, progress: &progress };
+    progress::shown(&list.path, &progress, || job(&loader))
+}
+
+/// Saved state only saves time here, so one that cannot be read is as good as none.
+pub fn saved(config: &Config, list: &List) -> Option<Saved> {
+    Saved::read(&list_folder(&config.state_dir, &list.name)).ok().flatten()
+}
+
+pub fn file_of(list: &List) -> Result<&ListFile, Failure> {
+    list.file().ok_or_else(|| {
+        Failure::Message(format!("list {} comes from Redis, and has no file here", list.name))
+    })
+}
+
+pub fn failure(file: &ListFile, error: &LoadError) -> Failure {
+    Failure::Message(error.describe(&file.path))
+}
+
+/// The list's file as it is now.
+pub fn on_disk(config: &Config, list: &List) -> Result<Version, Failure> {
+    let file = file_of(list)?;
+    loading(file, |loader| loader.load_beside(saved(config, list).as_ref()))
+        .map_err(|error| failure(file, &error))
+}
+
+/// The list's file as it is now, or else what the daemon would fall back on.
+pub fn for_judging(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
+    let (file, saved) = (file_of(list)?, saved(config, list));
+    let error = match loading(file, |loader| loader.load_beside(saved.as_ref())) {
+        Ok(version) => return Ok(version.blocklist),
+        Err(error) => error,
+    };
+    let last_good = saved.and_then(|saved| {
+        loading(file, |loader| {
+            loader.reopen(&saved).or_else(|_| loader.rebuild(&saved.text, saved.loaded()))
+        })
+        .ok()
+    });
+    let (blocklist, instead) = match last_good {
+        Some(version) => (version.blocklist, "using the last good version"),
+        None if file.options.feed && error.is_missing() => {
+            (Arc::new(Blocklist::empty()), "the feed is empty")
+        }
+        None => return Err(failure(file, &error)),
+    };
+    note(format!("{}; {instead}", error.describe(&file.path)));
+    Ok(blocklist)
+}

@@ -1,0 +1,102 @@
+//! `bloomgate status`
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Outcome, from_daemon};
+use crate::config::Setup;
+use crate::daemon::control;
+use crate::daemon::status::{ListStatus, Status};
+use crate::text::{Printable, counted, grouped};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, setup: &Setup) -> Outcome {
+    let folder = setup.find_state_dir()?;
+    let status = from_daemon(&folder, control::status(&folder, Duration::from_secs(30)))?;
+    let lines = if args.json {
+        vec![serde_json::to_string(&status).map_err(io::Error::from)?]
+    } else {
+        describe(&status)
+    };
+    let mut out = io::stdout().lock();
+    lines.iter().try_for_each(|line| writeln!(out, "{}", Printable(line)))?;
+    Ok(true)
+}
+
+fn describe(status: &Status) -> Vec<String> {
+    let uptime = span(Timestamp::now().duration_since(status.started).as_secs().max(0) as u64);
+    let connections = counted(status.connections as u64, "connection", "connections");
+    let mut lines = vec![format!(
+        "bloomgate {}, pid {}, up {uptime}, {connections} open",
+        status.release, status.pid
+    )];
+    lines.extend(status.listeners.iter().map(|(service, place)| field(service, place)));
+    let counts: Vec<_> = status
+        .verdicts
+        .iter()
+        .map(|(verdict, &count)| format!("{} {}", grouped(count), verdict.name()))
+        .collect();
+    lines.push(field("verdicts", &counts.join(", ")));
+    if status.dropped_log_lines > 0 {
+        lines.push(field(
+            "log",
+            &format!("{} dropped", counted(status.dropped_log_lines, "line", "lines")),
+        ));
+    }
+    for list in &status.lists {
+        lines.extend([String::new(), format!("list {} ({})", list.name, list.source)]);
+        lines.extend(describe_list(list));
+    }
+    lines
+}
+
+fn describe_list(list: &ListStatus) -> Vec<String> {
+    let mut entries = grouped(list.entries);
+    if list.skipped_lines > 0 {
+        entries += &format!(
+            "; {} not understood, see `bloomgate lint`",
+            counted(list.skipped_lines, "line", "lines")
+        );
+    }
+    let errors = match 1.0 / list.false_positive_rate {
+        keys if keys < 1e9 => format!("1 false positive in {} keys", grouped(keys.round() as u64)),
+        _ => "under 1 false positive in a billion keys".into(),
+    };
+    let size = match list.filter_bytes as f64 {
+        bytes if bytes < 1e6 => format!("{:.1} KB", bytes / 1e3),
+        bytes => format!("{:.1} MB", bytes / 1e6),
+    };
+    let mut lines = vec![
+        field("entries", &entries),
+        field("version", &format!("{}, loaded {} ago", list.version, span(list.age_seconds))),
+        field("filter", &format!("{size}, {errors}")),
+    ];
+    lines.extend(list.last_failure.iter().map(|failure| field("FAILING", failure)));
+    lines.extend(
+        list.publish_failure
+            .iter()
+            .map(|failure| field("FAILING", &format!("cannot publish: {failure}"))),
+    );
+    lines
+}
+
+fn field(name: &str, value: &str) -> String {
+    format!("  {name:<10}{value}")
+}
+
+fn span(seconds: u64) -> String {
+    match seconds {
+        0..120 => format!("{seconds} s"),
+        120..7200 => format!("{} min", seconds / 60),
+        7200..172_800 => format!("{} h", seconds / 3600),
+        _ => format!("{} days", seconds / 86_400),
+    }
+}

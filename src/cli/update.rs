@@ -1,0 +1,138 @@
+//! `bloomgate update`
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::{Failure, Outcome, file_error, lists, note, reload};
+use crate::config::{Config, List, ListFile};
+use crate::daemon::control;
+use crate::load::{Complaints, LoadError, Version, approval, has_shrunk};
+use crate::text::{Printable, counted, grouped};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The list's name in the configuration
+    list: String,
+    /// The download, or - for standard input
+    file: PathBuf,
+    /// Put it in place even if it is unusable or has lost over half its entries
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: &Args, config: &Config) -> Outcome {
+    let list = config.list(&args.list)?;
+    let file = lists::file_of(list)?;
+    // A link stays a link.
+    let target = file.path.canonicalize().unwrap_or(file.path.clone());
+    let source =
+        if args.file == Path::new("-") { "standard input".as_ref() } else { args.file.as_path() };
+    let mut draft = draft_beside(&target)?;
+    let copied = if args.file == Path::new("-") {
+        io::copy(&mut io::stdin().lock(), draft.as_file_mut())
+    } else {
+        io::copy(
+            &mut File::open(source).map_err(|error| file_error(source, error))?,
+            draft.as_file_mut(),
+        )
+    };
+    copied.map_err(|error| file_error(source, format!("cannot be copied: {error}")))?;
+
+    let current = lists::on_disk(config, list).ok();
+    let candidate = ListFile { path: draft.path().into(), ..file.clone() };
+    let loaded = lists::loading(&candidate, |loader| loader.load(current.as_ref()));
+    let objection = match &loaded {
+        Ok(version) => objection(config, list, current.as_ref(), version),
+        Err(LoadError::Refused(cause)) => Some(cause.clone()),
+        Err(error) => return Err(Failure::Message(error.describe(source))),
+    };
+    if let Some(objection) = objection.filter(|_| !args.force) {
+        note(format!(
+            "{}: refused: {objection}. List {} is unchanged; --force overrides this",
+            source.display(),
+            list.name
+        ));
+        return Ok(false);
+    }
+    let loaded = loaded.ok();
+    match &loaded {
+        Some(version) if args.force => {
+            let mut mark = draft_beside(&file.path)?;
+            writeln!(mark, "{}", version.id())?;
+            replace(mark, &approval::path_for(&file.path))?;
+        }
+        Some(version) if approval::is_given(&file.path, version.id()) => {}
+        _ => drop(fs::remove_file(approval::path_for(&file.path))),
+    }
+    replace(draft, &target)?;
+
+    // If the daemon is out of reach, it still notices the file by itself.
+    if let Ok(Some(report)) = control::reload(&config.state_dir, Some(&list.name)) {
+        return reload::show(&report);
+    }
+    let mut out = io::stdout().lock();
+    let entries = counted(loaded.as_ref().map_or(0, Version::entries), "entry", "entries");
+    writeln!(
+        out,
+        "list {}: {} now has {entries}",
+        list.name,
+        Printable(&file.path.to_string_lossy())
+    )?;
+    if let Some(version) = &loaded {
+        for warning in Complaints::of(version, Complaints::USUALLY_SHOWN)?.summed_up(&file.path) {
+            writeln!(out, "  {}", Printable(&warning))?;
+        }
+    }
+    Ok(true)
+}
+
+fn objection(
+    config: &Config,
+    list: &List,
+    current: Option<&Version>,
+    new: &Version,
+) -> Option<String> {
+    let before = current
+        .map(Version::entries)
+        .or_else(|| Some(lists::saved(config, list)?.entries()))
+        .unwrap_or(0);
+    if has_shrunk(before, new.entries()) {
+        return Some(format!(
+            "it has lost over half its entries, from {} to {}",
+            grouped(before),
+            grouped(new.entries())
+        ));
+    }
+    (new.entries() == 0).then(|| "it holds no entries".into())
+}
+
+/// A new file in the folder of `target`, with the owner and mode of the file that is there.
+pub fn draft_beside(target: &Path) -> Result<NamedTempFile, Failure> {
+    let create = || {
+        let folder = std::path::absolute(target)?.with_file_name("");
+        let draft = tempfile::Builder::new().prefix(".bloomgate-").tempfile_in(&folder)?;
+        let existing = target.metadata().ok();
+        let model = existing.clone().map_or_else(|| folder.metadata(), Ok)?;
+        // Only root can give a file away; others can at least keep its group.
+        let has_group = fchown(&draft, Some(model.uid()), Some(model.gid()))
+            .or_else(|_| fchown(&draft, None, Some(model.gid())));
+        let mode = existing.map_or(0o644, |existing| existing.mode() & 0o777);
+        if mode & 0o044 == 0o040 {
+            has_group?;
+        }
+        draft.as_file().set_permissions(Permissions::from_mode(mode))?;
+        io::Result::Ok(draft)
+    };
+    create().map_err(|error| file_error(target, format!("cannot write beside it: {error}")))
+}
+
+pub fn replace(draft: NamedTempFile, target: &Path) -> Result<(), Failure> {
+    // Closed first, so that the daemon sees no writer.
+    let replaced =
+        draft.as_file().sync_all().and_then(|()| Ok(draft.into_temp_path().persist(target)?));
+    replaced.map_err(|error| file_error(target, format!("cannot be replaced: {error}")))
+}

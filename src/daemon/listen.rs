@@ -1,0 +1,113 @@
+//! Listening sockets, bound here or passed in by systemd.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::net::TcpListener;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+
+use listenfd::ListenFd;
+
+use crate::config::Endpoint;
+
+const BACKLOG: i32 = 4096;
+
+pub enum Socket {
+    Tcp(TcpListener),
+    Unix(UnixListener),
+}
+
+pub struct Listener {
+    pub socket: Socket,
+    pub endpoint: Endpoint,
+    /// Removed when dropped. A socket that systemd made is not ours to remove.
+    pub file: Option<SocketFile>,
+}
+
+pub struct SocketFile(pub PathBuf);
+
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// The sockets of socket activation. This changes the environment, so no thread may be running.
+pub fn inherited() -> io::Result<Vec<Listener>> {
+    let mut passed = ListenFd::from_env();
+    let mut listeners = Vec::new();
+    for index in 0..passed.len() {
+        if let Ok(Some(socket)) = passed.take_tcp_listener(index) {
+            listeners.push(Listener::tcp(socket)?);
+        } else if let Some(socket) = passed.take_unix_listener(index)? {
+            let path = socket.local_addr()?.as_pathname().unwrap_or("".as_ref()).into();
+            socket.set_nonblocking(true)?;
+            listeners.push(Listener {
+                socket: Socket::Unix(socket),
+                endpoint: Endpoint::Unix(path),
+                file: None,
+            });
+        }
+    }
+    Ok(listeners)
+}
+
+impl Listener {
+    /// Takes the inherited socket with this address, or else binds one.
+    pub fn open(endpoint: &Endpoint, mode: u32, inherited: &mut Vec<Self>) -> io::Result<Self> {
+        let is_it = |listener: &Self| match (&listener.endpoint, endpoint) {
+            (Endpoint::Unix(passed), Endpoint::Unix(wanted)) => passed
+                .canonicalize()
+                .is_ok_and(|passed| wanted.canonicalize().is_ok_and(|wanted| wanted == passed)),
+            (passed, wanted) => passed == wanted,
+        };
+        if let Some(index) = inherited.iter().position(is_it) {
+            return Ok(inherited.swap_remove(index));
+        }
+        match endpoint {
+            Endpoint::Inet(address) => {
+                let socket = TcpListener::bind(address)?;
+                rustix::net::listen(&socket, BACKLOG)?;
+                Self::tcp(socket)
+            }
+            Endpoint::Unix(path) => Ok(Self {
+                socket: Socket::Unix(bind_unix(path, mode)?),
+                endpoint: endpoint.clone(),
+                file: Some(SocketFile(path.clone())),
+            }),
+        }
+    }
+
+    fn tcp(socket: TcpListener) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        // Accepted connections inherit this.
+        rustix::net::sockopt::set_tcp_nodelay(&socket, true)?;
+        Ok(Self {
+            endpoint: Endpoint::Inet(socket.local_addr()?),
+            socket: Socket::Tcp(socket),
+            file: None,
+        })
+    }
+}
+
+/// Replaces a socket that a dead process left, but nothing else.
+pub fn bind_unix(path: &Path, mode: u32) -> io::Result<UnixListener> {
+    if let Ok(metadata) = path.symlink_metadata() {
+        if !metadata.file_type().is_socket() {
+            return Err(io::Error::new(
+                ErrorKind::AlreadyExists,
+                "a file that is not a socket is in the way",
+            ));
+        }
+        if UnixStream::connect(path)
+            .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+        {
+            fs::remove_file(path)?;
+        }
+    }
+    let socket = UnixListener::bind(path)?;
+    fs::set_permissions(path, Permissions::from_mode(mode))?;
+    socket.set_nonblocking(true)?;
+    Ok(socket)
+}

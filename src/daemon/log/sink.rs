@@ -1,0 +1,150 @@
+//! A bounded queue of lines with a thread that writes them, so that a stalled log stalls no mail.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+const QUEUE_BYTES: usize = 4 << 20;
+/// Room that verdicts cannot take, so that the news of their loss still gets through.
+const RESERVE_BYTES: usize = 1 << 20;
+/// Lines gather for this long, to share one wake-up and one write.
+const GATHERING: Duration = Duration::from_millis(10);
+
+pub enum Target {
+    Stderr,
+    File(PathBuf, File),
+}
+
+impl Target {
+    pub fn file(path: &Path) -> io::Result<Self> {
+        // Opening a pipe for writing alone would wait for its reader.
+        let is_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
+        let file =
+            OpenOptions::new().read(is_pipe).append(true).create(true).mode(0o600).open(path)?;
+        Ok(Self::File(path.into(), file))
+    }
+
+    /// Moves on to the new file once the old one has been rotated away.
+    fn follow_rotation(&mut self) {
+        let Self::File(path, file) = self else { return };
+        let identity = |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino());
+        if path.metadata().map(identity).ok() != file.metadata().map(identity).ok()
+            && let Ok(reopened) = Self::file(path)
+        {
+            *self = reopened;
+        }
+    }
+
+    /// Leaves in `bytes` what could not be written.
+    fn write(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let written = match self {
+                Self::Stderr => rustix::io::write(io::stderr(), bytes).map_err(io::Error::from),
+                Self::File(_, file) => file.write(bytes),
+            };
+            match written {
+                Ok(0) => return Err(ErrorKind::WriteZero.into()),
+                Ok(count) => *bytes = &bytes[count..],
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) =>
+                {
+                    std::thread::sleep(GATHERING);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Queue {
+    lines: Vec<u8>,
+    /// Lines that the thread has taken and not yet written.
+    writing: u64,
+    dropped: u64,
+    last_error: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Sink {
+    queue: Mutex<Queue>,
+    filled: Condvar,
+}
+
+fn count_lines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
+}
+
+impl Sink {
+    pub fn start(target: Target) -> Arc<Self> {
+        let sink = Arc::new(Self::default());
+        let shared = sink.clone();
+        std::thread::spawn(move || shared.drain_into(target));
+        sink
+    }
+
+    pub fn push(&self, line: &[u8], may_use_reserve: bool) {
+        let mut queue = self.queue.lock();
+        if queue.lines.len() > QUEUE_BYTES + if may_use_reserve { RESERVE_BYTES } else { 0 } {
+            queue.dropped += 1;
+            return;
+        }
+        queue.lines.extend_from_slice(line);
+        self.filled.notify_one();
+    }
+
+    /// How many lines were dropped in all, and the write error behind it, if there is one.
+    pub fn dropped(&self) -> (u64, Option<String>) {
+        let queue = self.queue.lock();
+        (queue.dropped, queue.last_error.clone())
+    }
+
+    /// Waits for the queue to empty. What is left at the deadline counts as dropped.
+    pub fn flush(&self, deadline: Instant) {
+        loop {
+            let mut queue = self.queue.lock();
+            let unwritten = queue.writing + count_lines(&queue.lines);
+            if unwritten == 0 || Instant::now() >= deadline {
+                queue.dropped += unwritten;
+                queue.writing = 0;
+                return queue.lines.clear();
+            }
+            drop(queue);
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    fn drain_into(&self, mut target: Target) {
+        let (mut batch, mut is_torn) = (Vec::new(), false);
+        loop {
+            self.filled.wait_while(&mut self.queue.lock(), |queue| queue.lines.is_empty());
+            std::thread::sleep(GATHERING);
+            let mut queue = self.queue.lock();
+            std::mem::swap(&mut batch, &mut queue.lines);
+            queue.writing = count_lines(&batch);
+            drop(queue);
+
+            target.follow_rotation();
+            let mut rest = &batch[..];
+            // Half a line from before the disk filled must not spoil the next one.
+            let mut outcome = target.write(&mut if is_torn { b"\n" } else { &[][..] });
+            if outcome.is_ok() {
+                outcome = target.write(&mut rest);
+                is_torn =
+                    batch[..batch.len() - rest.len()].last().is_some_and(|&last| last != b'\n');
+            }
+            let mut queue = self.queue.lock();
+            queue.dropped += count_lines(rest);
+            (queue.writing, queue.last_error) = (0, outcome.err().map(|error| error.to_string()));
+            drop(queue);
+            batch.clear();
+            batch.shrink_to(512 << 10);
+        }
+    }
+}

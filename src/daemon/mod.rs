@@ -1,0 +1,276 @@
+//! The daemon: one thread serves every connection, and each list has a thread that loads it.
+
+mod connections;
+pub mod control;
+mod listen;
+mod lists;
+mod log;
+mod metrics;
+mod os;
+pub mod progress;
+mod serve;
+pub mod status;
+mod systemd;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_blocking;
+
+use crate::config::{Config, Setup};
+use crate::limits;
+use crate::protocol::policy::Fates;
+use connections::Connections;
+use listen::Listener;
+use lists::{Lists, Supervisor};
+use log::Log;
+use metrics::Counters;
+use serve::Service;
+use status::{ReloadReport, Status};
+
+/// How long messages in flight may take once the daemon is told to stop.
+const DRAIN_TIME: Duration = Duration::from_secs(10);
+/// How long a load or a commit may then take.
+const WIND_DOWN_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// Starting again will not help.
+    #[error("{0}")]
+    Config(String),
+    #[error("{0}")]
+    Io(#[from] io::Error),
+}
+
+impl StartError {
+    fn config(config: &Config, key: &str, cause: impl Display) -> Self {
+        Self::Config(format!("{}: {key}: {cause}", config.origin))
+    }
+}
+
+/// What every connection can reach.
+struct Shared {
+    lists: Arc<Lists>,
+    supervisor: Arc<tokio::sync::Mutex<Option<Supervisor>>>,
+    connections: Arc<Connections>,
+    counters: Counters,
+    fates: Arc<Mutex<Fates>>,
+    log: Arc<Log>,
+    listeners: BTreeMap<String, String>,
+    started: Timestamp,
+}
+
+impl Shared {
+    fn status(&self) -> Status {
+        Status {
+            release: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            started: self.started,
+            listeners: self.listeners.clone(),
+            connections: self.connections.count(),
+            dropped_log_lines: self.log.dropped(),
+            verdicts: self.counters.totals(),
+            lists: self.lists.statuses(),
+        }
+    }
+
+    /// Reloads one list, or else the configuration and every list.
+    async fn reload(self: Arc<Self>, list: Option<String>) -> io::Result<ReloadReport> {
+        let mut supervisor = self.supervisor.clone().lock_owned().await;
+        let reload = move || match (supervisor.as_mut(), list) {
+            (Some(supervisor), Some(list)) => Ok(supervisor.reload_list(&list)),
+            (Some(supervisor), None) => {
+                systemd::reloading();
+                let report = supervisor.reload();
+                systemd::ready();
+                Ok(report)
+            }
+            (None, _) => Err(io::Error::other("the daemon is stopping")),
+        };
+        spawn_blocking(reload).await?
+    }
+}
+
+/// Runs until SIGTERM or SIGINT. No other thread may have started.
+pub fn run(setup: Setup) -> Result<(), StartError> {
+    os::keep_heap_small();
+    let inherited = listen::inherited()?;
+    let config = setup.load().map_err(|error| StartError::Config(error.to_string()))?;
+    let _lock = lock_state(&config)?;
+    let listeners = open_listeners(&config, inherited)?;
+    let log = Arc::new(Log::install(&config.log).map_err(|error| {
+        let file = config.log.file.clone().unwrap_or_default();
+        StartError::config(&config, "log.file", format!("cannot open {}: {error}", file.display()))
+    })?);
+    // One thread costs the least CPU for each message, and outruns any MTA.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(64)
+        .build()?;
+    let outcome = runtime.block_on(serve(setup, config, listeners, log.clone()));
+    runtime.shutdown_background();
+    log.flush();
+    outcome
+}
+
+/// What a line on standard error starts with to count as an error.
+pub fn error_prefix() -> &'static str {
+    if systemd::stderr_is_journal() { "<3>" } else { "" }
+}
+
+/// Makes the state folder, and keeps a second daemon out of it.
+fn lock_state(config: &Config) -> Result<File, StartError> {
+    let (folder, user) = (&config.state_dir, rustix::process::geteuid());
+    let unusable = |cause: &dyn Display| {
+        StartError::config(config, "state_dir", format!("{}: {cause}", folder.display()))
+    };
+    let open = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let lock =
+            OpenOptions::new().append(true).create(true).mode(0o600).open(folder.join("lock"))?;
+        io::Result::Ok((folder.metadata()?.uid(), lock.metadata()?.uid(), lock))
+    };
+    let (folder_owner, last_user, lock) = open().map_err(|error| unusable(&error))?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            return Err(unusable(&"another bloomgate is already running on this folder"));
+        }
+        locked => locked.map_err(|error| unusable(&error))?,
+    }
+    // Root would leave files that the usual user cannot replace; others must not trust a stranger's.
+    let owner = if user.is_root() { last_user } else { folder_owner };
+    if ![0, user.as_raw()].contains(&owner) {
+        return Err(unusable(&format!(
+            "it belongs to user {owner}; run as that user, or pass --state-dir"
+        )));
+    }
+    Ok(lock)
+}
+
+fn open_listeners(
+    config: &Config,
+    mut inherited: Vec<Listener>,
+) -> Result<Vec<(Service, Listener)>, StartError> {
+    let listen = &config.listen;
+    let mut listeners = Vec::new();
+    for (service, endpoint) in [
+        (Service::Milter, &listen.milter),
+        (Service::Policy, &listen.policy),
+        (Service::Metrics, &listen.metrics),
+    ] {
+        let Some(endpoint) = endpoint else { continue };
+        let listener =
+            Listener::open(endpoint, listen.socket_mode, &mut inherited).map_err(|error| {
+                let key = format!("listen.{}", service.name());
+                let described = StartError::config(
+                    config,
+                    &key,
+                    format!("cannot listen on {endpoint}: {error}"),
+                );
+                // The address may come up later in the boot.
+                let may_pass = error.kind() == ErrorKind::AddrNotAvailable;
+                if may_pass { io::Error::other(described.to_string()).into() } else { described }
+            })?;
+        listeners.push((service, listener));
+    }
+    match inherited.first() {
+        Some(stray) => Err(StartError::config(
+            config,
+            "listen",
+            format!("no key names {}, which systemd passed in", stray.endpoint),
+        )),
+        None => Ok(listeners),
+    }
+}
+
+async fn serve(
+    setup: Setup,
+    config: Config,
+    listeners: Vec<(Service, Listener)>,
+    log: Arc<Log>,
+) -> Result<(), StartError> {
+    let mut hangup = signal(SignalKind::hangup())?;
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = std::pin::pin!(async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    });
+    let (control, _control_file) = control::bind(&config.state_dir).map_err(|error| {
+        StartError::config(&config, "state_dir", format!("cannot make the control socket: {error}"))
+    })?;
+    // Loads, logs and commands need descriptors too.
+    let files = os::raise_file_limit();
+    let capacity = (files - (48 + 12 * config.lists.len()).min(files / 2)).min(limits::CONNECTIONS);
+    let mut heartbeat = tokio::time::interval(systemd::heartbeat_period());
+    heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+
+    let lists = Lists::new(&config);
+    let mut loading = spawn_blocking({
+        let lists = lists.clone();
+        move || Supervisor::start(setup, config, lists)
+    });
+    let supervisor = loop {
+        tokio::select! {
+            loaded = &mut loading => break loaded.map_err(io::Error::from)??,
+            _ = heartbeat.tick() => systemd::still_starting(),
+            () = &mut stop => return Ok(()),
+        }
+    };
+    let shared = Arc::new(Shared {
+        lists,
+        supervisor: Arc::new(Some(supervisor).into()),
+        connections: Connections::new(capacity),
+        counters: Counters::default(),
+        fates: Arc::default(),
+        log,
+        listeners: listeners
+            .iter()
+            .map(|(service, l)| (service.name().into(), l.endpoint.to_string()))
+            .collect(),
+        started: Timestamp::now(),
+    });
+    let (mut acceptors, mut socket_files) = (tokio::task::JoinSet::new(), Vec::new());
+    for (service, listener) in listeners {
+        acceptors.spawn(serve::accept_all(listener.socket, service, shared.clone()));
+        socket_files.push(listener.file);
+    }
+    acceptors.spawn(control::accept_all(control, shared.clone()));
+    let places: Vec<_> =
+        shared.listeners.iter().map(|(service, place)| format!("{service} on {place}")).collect();
+    tracing::info!(
+        "ready: {}",
+        if places.is_empty() { "no listeners".into() } else { places.join(", ") }
+    );
+    systemd::alive(&shared.status().headline());
+    systemd::ready();
+
+    loop {
+        tokio::select! {
+            _ = heartbeat.tick() => {
+                systemd::alive(&shared.status().headline());
+                shared.log.report_drops();
+                shared.connections.close_idle();
+            }
+            _ = hangup.recv() => drop(tokio::spawn(shared.clone().reload(None))),
+            // A daemon that no longer listens must be restarted, not left looking healthy.
+            Some(ended) = acceptors.join_next() => return Ok(ended.map_err(io::Error::from)??),
+            () = &mut stop => break,
+        }
+    }
+    tracing::info!("stopping");
+    systemd::stopping();
+    acceptors.shutdown().await;
+    drop(socket_files);
+    shared.connections.drain(DRAIN_TIME).await;
+    let wind_down = spawn_blocking(move || drop(shared.supervisor.blocking_lock().take()));
+    let _ = tokio::time::timeout(WIND_DOWN_TIME, wind_down).await;
+    Ok(())
+}
