@@ -1,0 +1,117 @@
+//! A test message, and what can become of it.
+
+use crate::smtp::{Replies, is_positive};
+
+pub const AMY: &str = "amy@our.example";
+pub const BOB: &str = "bob@our.example";
+pub const POSTMASTER: &str = "postmaster@our.example";
+/// A sender whom no test lists.
+pub const FRIEND: &str = "friend@good.example";
+
+#[derive(Clone, Debug)]
+pub struct Mail {
+    pub sender: String,
+    pub headers: String,
+    pub recipients: Vec<&'static str>,
+}
+
+impl Mail {
+    /// Mail to Amy that names `sender` in the envelope alone.
+    pub fn with_sender(sender: &str) -> Self {
+        Self {
+            sender: sender.to_owned(),
+            headers: format!("From: {FRIEND}"),
+            recipients: vec![AMY],
+        }
+    }
+
+    /// Mail to Amy that names `author` in the From header alone.
+    pub fn with_author(author: &str) -> Self {
+        Self::with_headers(&format!("From: Some One <{author}>"))
+    }
+
+    pub fn with_headers(headers: &str) -> Self {
+        Self { headers: headers.to_owned(), ..Self::with_sender(FRIEND) }
+    }
+
+    pub fn to(mut self, recipients: &[&'static str]) -> Self {
+        self.recipients = recipients.to_vec();
+        self
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}\nSubject: Test\n\nHello.\n", self.headers)
+    }
+}
+
+/// A message in a mail server's queue.
+#[derive(Debug)]
+pub struct Queued {
+    pub held: bool,
+    pub recipients: Vec<String>,
+    /// The queue file as text, headers included.
+    pub text: String,
+}
+
+/// What became of a message for one recipient. A refusal holds its codes, as in `550 5.7.1`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate<'a> {
+    RefusedEarly(&'a str),
+    RefusedAtEnd(&'a str),
+    Dropped,
+    Held,
+    Tagged,
+    Delivered,
+}
+
+/// Both sides of one transaction: what the client heard and what the server kept.
+#[derive(Debug)]
+pub struct Outcome {
+    pub mail: Mail,
+    pub replies: Replies,
+    pub queued: Option<Queued>,
+}
+
+impl Outcome {
+    pub fn fates(&self) -> Vec<Fate<'_>> {
+        let answered = self.mail.recipients.iter().zip(&self.replies.recipients);
+        answered.map(|(to, reply)| self.fate(to, reply)).collect()
+    }
+
+    #[track_caller]
+    pub fn assert(&self, expected: &[Fate]) {
+        assert_eq!(self.fates(), expected, "{self:#?}");
+    }
+
+    fn fate<'a>(&'a self, recipient: &str, reply: &'a str) -> Fate<'a> {
+        let codes = |reply: &'a str| &reply[.."550 5.7.1".len()];
+        let for_recipient = |queued: &&Queued| queued.recipients.iter().any(|to| to == recipient);
+        let end = self.replies.end.as_deref();
+
+        match (self.queued.as_ref().filter(for_recipient), end) {
+            (None, _) if !is_positive(reply) => Fate::RefusedEarly(codes(reply)),
+            (None, Some(end)) if !is_positive(end) => Fate::RefusedAtEnd(codes(end)),
+            (None, _) => Fate::Dropped,
+            (Some(queued), Some(end)) if is_positive(reply) && is_positive(end) => queued.fate(),
+            (Some(_), _) => panic!("refused, yet queued: {self:#?}"),
+        }
+    }
+}
+
+impl Queued {
+    pub fn fate(&self) -> Fate<'static> {
+        let tags = self.text.lines().filter(|line| is_tag(line)).count();
+        match (self.held, tags) {
+            (true, 0) => Fate::Held,
+            (false, 1) => Fate::Tagged,
+            (false, 0) => Fate::Delivered,
+            _ => panic!("a tag too many: {self:#?}"),
+        }
+    }
+}
+
+/// Queue files put a length or flags before a header. Exim's also hold the ACL's copy of the
+/// policy answer, which is no header.
+fn is_tag(line: &str) -> bool {
+    line.contains("X-Bloomgate: listed; list=") && !line.starts_with("PREPEND")
+}

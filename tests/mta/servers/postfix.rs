@@ -1,0 +1,88 @@
+//! Postfix with Debian's own `master.cf`, and so in a chroot.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::{Server, files_in};
+use crate::host::{ADDRESS, DOMAIN, Host};
+use crate::mail::{Mail, Queued};
+
+/// A host with Postfix's users, files and queue.
+pub fn host() -> Host {
+    let host = Host::with("postfix");
+    host.add_users(&["postfix", "postdrop"]);
+    host.use_packaged_configuration("postfix");
+    host.write("/etc/postfix/main.cf", main_cf());
+    host.shell(
+        "cp /usr/share/postfix/master.cf.dist /etc/postfix/master.cf
+        cp /usr/share/postfix/dynamicmaps.cf /etc/postfix
+        install -d -o postfix /run/postfix
+        cd /var/spool
+        install -d postfix postfix/pid
+        cd postfix
+        install -d -o postfix -m 700 incoming hold bounce defer trace private
+        install -d -o postfix -g postdrop -m 730 maildrop public",
+    );
+    host
+}
+
+fn main_cf() -> String {
+    // Without the queue manager, accepted mail stays in the incoming queue.
+    format!(
+        "compatibility_level = 3.6
+master_service_disable = qmgr.unix
+in_flow_delay = 0
+data_directory = /run/postfix
+maillog_file = /var/log/postfix.log
+myhostname = mx.{DOMAIN}
+mydestination = {DOMAIN}
+mynetworks = 127.0.0.0/8
+inet_protocols = ipv4
+recipient_delimiter = +
+alias_maps =
+local_recipient_maps =
+smtpd_peername_lookup = no
+smtpd_authorized_xclient_hosts = {ADDRESS}
+"
+    )
+}
+
+/// Starts Postfix with these lines added to `main.cf`.
+pub fn start<'a>(host: &'a Host, settings: &str) -> Server<'a> {
+    host.write("/etc/postfix/main.cf", main_cf() + settings);
+    // Postfix waits until a configuration file is a few seconds old.
+    host.shell("touch -d '1 minute ago' /etc/postfix/*.cf");
+    Server::start(host, "/usr/lib/postfix/sbin/master", take_queue)
+}
+
+/// Hands `mail` over as a local program does.
+pub fn submit(host: &Host, mail: &Mail) {
+    let command = format!("sendmail -f '{}' {}", mail.sender, mail.recipients.join(" "));
+    host.shell_with_input(&command, &mail.text());
+}
+
+/// Whether local submissions are waiting to be taken in.
+pub fn has_waiting_submissions() -> bool {
+    !files_in("/var/spool/postfix/maildrop", |_| true).is_empty()
+}
+
+fn take_queue(host: &Host) -> Vec<Queued> {
+    let mut messages = Vec::new();
+    for queue in ["incoming", "hold"] {
+        for path in files_in(&format!("/var/spool/postfix/{queue}"), |_| true) {
+            // Postfix makes a queue file executable once it is complete.
+            if !fs::metadata(&path).is_ok_and(|file| file.permissions().mode() & 0o100 != 0) {
+                continue;
+            }
+            let text = host.shell(&format!("exec postcat {}", path.display()));
+            fs::remove_file(path).unwrap();
+            let recipients = text.lines().filter_map(|l| l.strip_prefix("recipient: "));
+            messages.push(Queued {
+                held: queue == "hold",
+                recipients: recipients.map(str::to_owned).collect(),
+                text,
+            });
+        }
+    }
+    messages
+}
