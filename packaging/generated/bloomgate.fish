@@ -1,0 +1,106 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_bloomgate_global_optspecs
+    string join \n c/config= list= listen= state-dir= h/help V/version
+end
+
+function __fish_bloomgate_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_bloomgate_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_bloomgate_using_subcommand
+    set -l cmd (__fish_bloomgate_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -s V -l version -d 'Print version'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "run" -d 'Run the daemon in the foreground'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "check" -d 'Show the verdict for a sender, and why'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "lint" -d 'Check the configuration and lists, and say how to mend them'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "status" -d 'Show the running daemon\'s lists and verdict counts'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "reload" -d 'Make the daemon read its configuration and lists again, and wait for the outcome'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "update" -d 'Validate a download and put it in place of a list\'s file'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "report" -d 'Summarise verdict logs, or find the lines behind a complaint'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "export" -d 'Write a list\'s Bloom filter for another program to read'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "generate" -d 'Write manual pages and shell completions'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l message -d 'Judge a saved mail; its envelope sender is ADDRESS, or else its Return-Path' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l recipient -d 'Judge mail to this recipient, with any lists and exemptions that apply to it' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l json -d 'Print one JSON object a line'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l json -d 'Print one JSON object'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l force -d 'Put it in place even if it is unusable or has lost over half its entries'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l sender -d 'Show the lines whose envelope sender or From is this address, or is at this domain' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l recipient -d 'Show the lines for this recipient or domain' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l since -d 'Leave out what is older: 90m, 2d, yesterday, 2027-01-02 or "2027-01-02 09:30"' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l guava -d 'Use the serial form that Guava\'s BloomFilter.readFrom reads'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "run" -d 'Run the daemon in the foreground'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "check" -d 'Show the verdict for a sender, and why'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "lint" -d 'Check the configuration and lists, and say how to mend them'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "status" -d 'Show the running daemon\'s lists and verdict counts'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "reload" -d 'Make the daemon read its configuration and lists again, and wait for the outcome'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "update" -d 'Validate a download and put it in place of a list\'s file'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "report" -d 'Summarise verdict logs, or find the lines behind a complaint'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "export" -d 'Write a list\'s Bloom filter for another program to read'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "generate" -d 'Write manual pages and shell completions'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
