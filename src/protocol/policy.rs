@@ -43,13 +43,22 @@ impl Fates {
     }
 }
 
+enum Request {
+    Open(Question),
+    /// About no message, or about one whose recipients have each been judged.
+    Settled(Verdict),
+}
+
 pub struct Policy {
     fates: Arc<Mutex<Fates>>,
     /// Bytes already searched for the end of the request.
     searched: usize,
     message: Message,
     instance: Option<u128>,
-    already_tagged: bool,
+    /// Postfix will ask again at DATA, where a DISCARD can do no harm.
+    asks_at_data: bool,
+    /// The action has been given already, or will be given later.
+    withholds_action: bool,
 }
 
 impl Policy {
@@ -59,7 +68,8 @@ impl Policy {
             searched: 0,
             message: Message::default(),
             instance: None,
-            already_tagged: false,
+            asks_at_data: false,
+            withholds_action: false,
         }
     }
 
@@ -77,13 +87,12 @@ impl Policy {
         end
     }
 
-    /// Gives nothing if the request is about no message, or about one that is already settled.
-    fn read(&mut self, request: &str) -> Result<Option<Question>, &'static str> {
-        let attributes = || request.lines().filter_map(|line| line.split_once('='));
+    fn read(&mut self, request: &str) -> Result<Request, &'static str> {
         let (mut state, mut sender, mut recipient, mut recipients) = ("RCPT", None, "", "");
         let (mut client, mut queue_id, mut user, mut instance) = ("", "", "", "");
         let mut headers = Vec::new();
-        for (name, value) in attributes() {
+        self.asks_at_data = false;
+        for (name, value) in request.lines().filter_map(|line| line.split_once('=')) {
             match name {
                 "protocol_state" => state = value,
                 "sender" => sender = Some(value),
@@ -93,6 +102,7 @@ impl Policy {
                 "queue_id" => queue_id = value,
                 "sasl_username" => user = value,
                 "instance" => instance = value,
+                "policy_context" => self.asks_at_data = value == "discard_at_data",
                 "header_from" => headers.push((Origin::From, value)),
                 "header_sender" => headers.push((Origin::Sender, value)),
                 "header_reply_to" => headers.push((Origin::ReplyTo, value)),
@@ -102,14 +112,13 @@ impl Policy {
         let question = match state {
             "RCPT" if headers.is_empty() && recipients.is_empty() => Question::Recipient,
             "RCPT" | "MAIL" | "DATA" | "BDAT" | "END-OF-MESSAGE" => Question::Message,
-            _ => return Ok(None),
+            _ => return Ok(Request::Settled(Verdict::Accept)),
         };
         self.instance = (!instance.is_empty()).then(|| xxh3_128(instance.as_bytes()));
         // Judging again, without the recipients, would undo their exemptions.
-        let is_settled =
-            self.instance.is_some_and(|instance| self.fates.lock().get(instance).is_some());
-        if question == Question::Message && is_settled && headers.is_empty() {
-            return Ok(None);
+        let fate = self.instance.and_then(|instance| self.fates.lock().get(instance));
+        if let Some(fate) = fate.filter(|_| question == Question::Message && headers.is_empty()) {
+            return Ok(Request::Settled(fate));
         }
         self.instance = self.instance.filter(|_| question == Question::Recipient);
         let message = &mut self.message;
@@ -129,7 +138,7 @@ impl Policy {
         headers
             .into_iter()
             .for_each(|(header, value)| message.add_header(header, value.as_bytes()));
-        Ok(Some(question))
+        Ok(Request::Open(question))
     }
 }
 
@@ -165,9 +174,12 @@ impl Session for Policy {
         }
         let Some(len) = found else { return Step::NeedMore };
         match self.read(&String::from_utf8_lossy(&input[..len])) {
-            Ok(Some(question)) => Step::Ask(len, question),
-            Ok(None) => {
-                push_action(output, "DUNNO");
+            Ok(Request::Open(question)) => Step::Ask(len, question),
+            Ok(Request::Settled(fate)) => {
+                push_action(
+                    output,
+                    if fate == Verdict::Discard { "DISCARD listed" } else { "DUNNO" },
+                );
                 Step::Handled(len)
             }
             Err(cause) => Step::Broken(cause),
@@ -183,7 +195,7 @@ impl Session for Policy {
         if !std::mem::take(&mut decision.discarded).is_empty() {
             decision.verdict = Verdict::Tag;
         }
-        self.already_tagged = false;
+        self.withholds_action = false;
         let Some(instance) = self.instance.filter(|_| !decision.verdict.refuses()) else {
             return true;
         };
@@ -201,17 +213,20 @@ impl Session for Policy {
             }
             _ => {}
         }
-        self.already_tagged = earlier == Some(Verdict::Tag);
+        // After a DISCARD, Postfix asks about no further recipient, and drops the mail for all.
+        self.withholds_action =
+            earlier == Some(Verdict::Tag) || (wanted == Verdict::Discard && self.asks_at_data);
         fates.set(instance, decision.verdict.max(earlier.unwrap_or_default()));
         true
     }
 
     fn answer(&mut self, _: Question, decision: &Decision, output: &mut Vec<u8>) {
-        match (decision.reply(), decision.verdict) {
+        let action = if self.withholds_action { Verdict::Accept } else { decision.verdict };
+        match (decision.reply(), action) {
             (Some(reply), _) => Self::refuse(&reply, output),
             (_, Verdict::Discard) => push_action(output, &format!("DISCARD {}", decision.label())),
             (_, Verdict::Hold) => push_action(output, &format!("HOLD {}", decision.label())),
-            (_, Verdict::Tag) if !self.already_tagged => {
+            (_, Verdict::Tag) => {
                 push_action(output, &format!("PREPEND {TAG_HEADER}: {}", decision.label()));
             }
             // OK would skip the MTA's later checks, among them the one against relaying.

@@ -1,0 +1,105 @@
+//! The policy protocol's rules.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpStream};
+
+use crate::support::{Daemon, Site};
+
+const LIST: &str = "junk.test REJECT 100%\npal.test OK\nvoid.test DISCARD\nhold.test HOLD\ntag.test TAG\n\"a b\"@odd.test\n";
+
+fn open(daemon: &Daemon<'_>) -> TcpStream {
+    TcpStream::connect(daemon.listener("policy").trim_start_matches("inet:")).unwrap()
+}
+
+/// Asks as Exim does: one connection a request, half-closed. Attributes are parted by `|`.
+fn ask(daemon: &Daemon<'_>, attributes: &str) -> String {
+    let (mut stream, mut answer) = (open(daemon), String::new());
+    write!(stream, "request=smtpd_access_policy\n{}\n\n", attributes.replace('|', "\n")).unwrap();
+    stream.shutdown(Shutdown::Write).unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    answer.strip_prefix("action=").unwrap().strip_suffix("\n\n").unwrap().into()
+}
+
+#[test]
+fn each_action_has_its_answer() {
+    let site = Site::with_list(LIST);
+    let daemon = site.start();
+    for (sender, expected) in [
+        ("A+x@Junk.Test.", "550 5.7.1 100%"),
+        ("a@pal.test", "DUNNO"),
+        ("", "DUNNO"),
+        ("a@void.test", "DISCARD listed; list=local"),
+        ("a@hold.test", "HOLD listed; list=local"),
+        ("a@tag.test", "PREPEND X-Bloomgate: listed; list=local"),
+        ("a b@odd.test", "550 5.7.1 Mail from this sender is not accepted"),
+        ("\"a b\"@odd.test", "550 5.7.1 Mail from this sender is not accepted"),
+        ("a@junk.test@pal.test", "DUNNO"),
+    ] {
+        assert_eq!(
+            ask(&daemon, &format!("protocol_state=RCPT|sender={sender}|recipient=amy@our.test")),
+            expected
+        );
+    }
+    for exempt in ["recipient=postmaster@our.test", "sasl_username=amy", "protocol_state=EHLO"] {
+        assert_eq!(ask(&daemon, &format!("sender=a@junk.test|{exempt}")), "DUNNO");
+    }
+    assert!(ask(&daemon, "recipient=amy@our.test").starts_with("451"));
+}
+
+#[test]
+fn a_header_is_judged_for_all_recipients() {
+    let site = Site::with_list(LIST);
+    let daemon = site.start();
+    let end = |from: &str, recipients: &str| {
+        ask(
+            &daemon,
+            &format!(
+                "protocol_state=END-OF-MESSAGE|sender=a@pal.test|header_from={from}|recipients={recipients}"
+            ),
+        )
+    };
+    assert!(end("Ann <a@junk.test>", "amy@our.test, \"x,postmaster\"@our.test").starts_with("550"));
+    assert!(end("a@junk.test", "amy@our.test, postmaster@our.test").starts_with("PREPEND"));
+    assert!(end("a@void.test", "amy@our.test, postmaster@our.test").starts_with("PREPEND"));
+    assert_eq!(end("a@junk.test", "postmaster@our.test"), "DUNNO");
+}
+
+#[test]
+fn no_recipient_shares_a_fate_that_was_meant_for_another() {
+    let site = Site::with_list(LIST);
+    let daemon = site.start();
+    let conversations = [
+        ("void", ["amy", "postmaster", "bo"], ["DUNNO", "452", "DUNNO"]),
+        ("void", ["postmaster", "amy", "abuse"], ["DUNNO", "452", "DUNNO"]),
+        ("hold", ["amy", "postmaster", "bo"], ["HOLD", "452", "HOLD"]),
+        ("hold", ["postmaster", "amy", "bo"], ["DUNNO", "PREPEND", "DUNNO"]),
+        ("tag", ["amy", "postmaster", "bo"], ["PREPEND", "DUNNO", "DUNNO"]),
+        ("junk", ["amy", "postmaster", "abuse"], ["550", "DUNNO", "DUNNO"]),
+    ];
+    for (instance, (domain, recipients, answers)) in conversations.into_iter().enumerate() {
+        let message =
+            format!("instance={instance}|sender=a@{domain}.test|policy_context=discard_at_data");
+        for (recipient, expected) in recipients.into_iter().zip(answers) {
+            let answer = ask(
+                &daemon,
+                &format!("{message}|protocol_state=RCPT|recipient={recipient}@our.test"),
+            );
+            assert!(answer.starts_with(expected), "{message} to {recipient}: {answer}");
+        }
+        let at_data = ask(&daemon, &format!("{message}|protocol_state=DATA|recipient="));
+        assert_eq!(at_data, if instance == 0 { "DISCARD listed" } else { "DUNNO" });
+    }
+}
+
+#[test]
+fn a_connection_is_reused_however_its_bytes_arrive() {
+    let site = Site::with_list(LIST);
+    let daemon = site.start();
+    let mut stream = open(&daemon);
+    stream.set_nodelay(true).unwrap();
+    let requests = b"sender=a@junk.test\n\nsender=a@pal.test\r\nunknown=\xff\r\n\r\n";
+    stream.write_all(requests).unwrap();
+    requests.iter().for_each(|&byte| stream.write_all(&[byte]).unwrap());
+    let answers: Vec<_> = BufReader::new(stream).lines().take(8).map(Result::unwrap).collect();
+    assert_eq!(answers, ["action=550 5.7.1 100%", "", "action=DUNNO", ""].repeat(2));
+}
