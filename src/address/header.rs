@@ -29,7 +29,7 @@ pub(super) fn well_formed(value: &str, limit: usize) -> Option<Vec<Address>> {
     let mut addresses = Vec::with_capacity(at_signs);
     for text in parsed.as_address()?.iter().filter_map(|mailbox| mailbox.address()) {
         let (local, domain) = scan::split_plain(text)?;
-        stands_alone(value, text).then_some(())?;
+        (stands_alone(value, text) && !local.starts_with("=?")).then_some(())?;
         addresses.push(Address::new(local, domain));
     }
     (addresses.len() == at_signs).then_some(addresses)

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use prometheus_client::encoding::{EncodeLabelValue, LabelValueEncoder};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -18,20 +17,10 @@ use super::serve::Stream;
 use super::status::{ListStatus, Status};
 use crate::verdict::{Decision, FilterOutcome, Reason, Verdict};
 
-/// The library writes label values as they are, and a list's name may hold a quote.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Label(Arc<str>);
-
-impl EncodeLabelValue for Label {
-    fn encode(&self, encoder: &mut LabelValueEncoder<'_>) -> std::fmt::Result {
-        self.0.replace('\\', "\\\\").replace('"', "\\\"").encode(encoder)
-    }
-}
-
-type Labels<const N: usize> = [(&'static str, Label); N];
+type Labels<const N: usize> = [(&'static str, String); N];
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels<N> {
-    pairs.map(|(name, value)| (name, Label(value.into())))
+    pairs.map(|(name, value)| (name, value.into()))
 }
 
 pub struct Counters {

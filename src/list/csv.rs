@@ -162,7 +162,8 @@ impl Layout {
             let entries: usize = layout.columns.iter().map(|tally| tally.entries).sum();
             (layout.named.is_some(), entries, layout.columns.len())
         };
-        layouts.into_iter().max_by_key(score).expect("there are separators")
+        // Among equals the last wins, and that should be the comma.
+        layouts.into_iter().rev().max_by_key(score).expect("there are separators")
     }
 
     /// The column of entries, or nothing if the sample has only a title and a header.

@@ -1,1 +1,140 @@
+use super::*;
+use crate::address::Address;
+use crate::rule::{KeySet, Kind};
 
+/// The line's entries and action, and how many problems it has.
+fn read(line: &str) -> (String, usize) {
+    let options = Options::default();
+    let mut parser = Parser::new(&options, Dialect::Lines);
+    let parsed = parser.parse_value(line.as_bytes());
+    let keys = parsed.entries().map(|(_, key)| key).chain([parsed.action.name()]);
+    (keys.collect::<Vec<_>>().join(" "), parsed.problems.len())
+}
+
+#[test]
+fn entries_come_out_in_canonical_form() {
+    for (line, expected) in [
+        ("Bob@Junk.Test.", "bob@junk.test reject"),
+        ("a#b@junk.test\t# note", "a#b@junk.test reject"),
+        ("\"bob@junk.test\"", "bob@junk.test reject"),
+        ("<bob@junk.test> ok", "bob@junk.test allow"),
+        ("bob@junk.test (Bob, of old) HOLD", "bob@junk.test hold"),
+        ("b(c)@junk.test", "b@junk.test reject"),
+        ("<@hop.test:bob@junk.test>", "bob@junk.test reject"),
+        ("Lee, Kim <kim@junk.test>;", "kim@junk.test reject"),
+        ("Bob Hold <bob@junk.test>", "bob@junk.test reject"),
+        ("Shop.test <bob@junk.test>", "bob@junk.test reject"),
+        ("\"No #1\" <bob@junk.test>", "bob@junk.test reject"),
+        ("a@x.test;b@x.test, @y.test OK", "a@x.test b@x.test @y.test allow"),
+        ("From: bob@junk.test QUARANTINE:why", "bob@junk.test hold"),
+        ("junk.test \"451 later\"", "junk.test defer"),
+        ("prvs=0123abcdef=bob@junk.test", "bob@junk.test reject"),
+        ("promo@*", "promo@ reject"),
+        ("promo+x@", "promo+x@ reject"),
+        ("\"a*\"@junk.test", "a*@junk.test reject"),
+        ("*@*.Bücher.test", ".xn--bcher-kva.test reject"),
+        ("a?@Bücher.test", "a?@xn--bcher-kva.test reject"),
+        ("@junk*.test", "*@junk*.test reject"),
+        ("\\N^a+@\\N", "/^a+@/ reject"),
+        ("<> DEFER", "<> defer"),
+        (":: junk.test", "junk.test reject"),
+    ] {
+        assert_eq!(read(line), (expected.into(), 0), "{line}");
+    }
+}
+
+#[test]
+fn doubtful_lines_warn_and_block_nobody() {
+    for line in [
+        "Blocked senders",
+        "Exported by amy@our.test",
+        "- bob@junk.test",
+        "* bob@junk.test",
+        "; bob@junk.test",
+        "1. bob@junk.test",
+        "a@x.test b@x.test",
+        "a@x.test,phishing",
+        "a.test,b.test",
+        "bob@@junk.test",
+        "bob@junk.test#note",
+        "bob at junk.test",
+        "bob@junk .test",
+        "user:secret@junk.test",
+        "||junk.test^",
+        "192.0.2",
+        "2001:db8::/32 REJECT",
+        "+named_list",
+        "unblacklist_from bob@junk.test",
+        "whitelist_from_rcvd bob@junk.test junk.test",
+        "/a/!/b/ REJECT",
+        "@",
+        ".",
+        "*.*",
+    ] {
+        let (entries, problems) = read(line);
+        let is_harmless = !entries.contains(' ') || entries.ends_with("dunno");
+        assert!(is_harmless && problems > 0, "{line}: {entries}");
+    }
+}
+
+#[test]
+fn random_text_never_panics_and_its_addresses_match_themselves() {
+    let pieces = [
+        "a",
+        "É",
+        "x.test",
+        "a@x.test",
+        "gmail.com",
+        "@",
+        ".",
+        "+",
+        "*",
+        "\"",
+        "\\",
+        "<",
+        ">",
+        "(",
+        ")",
+        "[",
+        "]",
+        " ",
+        "\n",
+        "\n ",
+        "#",
+        ",",
+        ";",
+        ":",
+        "/",
+        "OK",
+        "550",
+        "ERROR:",
+        "if /",
+        "endif",
+        "\u{a0}",
+        "\0",
+        "=",
+        "prvs=1=",
+    ];
+    let (mut rng, options, mut addresses) = (fastrand::Rng::with_seed(9), Options::default(), 0);
+    let mut parser = Parser::new(&options, Dialect::Lines);
+    for _ in 0..200_000 {
+        let text: String = (0..rng.usize(..8)).map(|_| rng.choice(pieces).unwrap()).collect();
+        for line in Lines::new(text.as_bytes(), Dialect::Lines, Context::default()) {
+            let parsed = parser.parse(&line);
+            let is_silent = parsed.entries().len() == 0 && parsed.problems.is_empty();
+            let content = String::from_utf8_lossy(line.text);
+            let is_blank = content.trim().is_empty() || content.trim().starts_with('#');
+            assert!(is_blank || !is_silent, "{text:?}");
+            for (kind, key) in parsed
+                .entries()
+                .filter(|(kind, _)| matches!(kind, Kind::Address | Kind::TaggedAddress))
+            {
+                let mut set = KeySet::default();
+                set.insert(kind, key);
+                assert!(set.matches(&Address::from_envelope(key)), "{text:?} gave {key}");
+                addresses += 1;
+            }
+        }
+    }
+    assert!(addresses > 1000);
+}

@@ -3,11 +3,15 @@
 // Each test binary uses its own share of these helpers.
 #![allow(dead_code)]
 
+pub mod cases;
+pub mod milter;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -15,9 +19,12 @@ use serde_json::Value;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bloomgate");
 
-/// Polls until `ready` gives a value. The bound only keeps a broken build from hanging.
+/// Only keeps a broken build from hanging.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Polls until `ready` gives a value.
 pub fn wait_for<T>(what: &str, mut ready: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + PATIENCE;
     loop {
         if let Some(value) = ready() {
             return value;
@@ -93,10 +100,7 @@ impl Site {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command
-            .current_dir(self.root())
-            .args(["-c", "bloomgate.toml"])
-            .args(args);
+        command.current_dir(self.root()).args(["-c", "bloomgate.toml"]).args(args);
         command
     }
 
@@ -130,24 +134,44 @@ impl Site {
 
     /// Waits for the first log line that `wanted` accepts.
     pub fn verdict_where(&self, wanted: impl Fn(&Value) -> bool) -> Value {
-        wait_for("a verdict line", || {
-            self.verdicts().into_iter().find(&wanted)
-        })
+        wait_for("a verdict line", || self.verdicts().into_iter().find(&wanted))
     }
+}
+
+impl Output {
+    /// Checks the exit code, and that each text is on standard output or error.
+    #[track_caller]
+    pub fn assert(&self, code: i32, texts: &[&str]) {
+        let has = |text: &&str| self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(
+            self.code == code && texts.iter().all(has),
+            "wanted {code} and {texts:?}: {self:#?}"
+        );
+    }
+}
+
+/// A list of `user0@list.test` and onwards.
+pub fn numbered_list(numbers: std::ops::Range<usize>) -> String {
+    numbers.map(|number| format!("user{number}@list.test\n")).collect()
 }
 
 /// Runs a command to its end with `input` on standard input.
 pub fn finish(mut command: Command, input: &[u8]) -> Output {
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-    let mut stdin = child.stdin.take().unwrap();
+    let (mut stdin, pid) = (child.stdin.take().unwrap(), Pid::from_child(&child));
     let output = std::thread::scope(|scope| {
+        let (_running, ended) = channel::<()>();
+        scope.spawn(move || {
+            let hangs = ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout);
+            hangs.then(|| kill_process(pid, Signal::KILL))
+        });
         // A command may rightly exit without reading its input.
         scope.spawn(move || stdin.write_all(input));
         child.wait_with_output().unwrap()
     });
     Output {
-        code: output.status.code().expect("killed by a signal"),
+        code: output.status.code().unwrap_or_else(|| panic!("{command:?} was killed: {output:?}")),
         stdout: String::from_utf8(output.stdout).unwrap(),
         stderr: String::from_utf8(output.stderr).unwrap(),
     }
@@ -189,6 +213,10 @@ impl Daemon<'_> {
     /// Where `milter`, `policy` or `metrics` listens: `inet:127.0.0.1:PORT` or `unix:PATH`.
     pub fn listener(&self, name: &str) -> String {
         self.status()["listeners"][name].as_str().unwrap().into()
+    }
+
+    pub fn milter(&self) -> milter::Milter {
+        milter::Milter::open(&self.listener("milter"))
     }
 
     /// Saves `file` in place and waits until the daemon serves a new version.

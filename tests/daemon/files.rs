@@ -1,0 +1,157 @@
+//! Files as people really save them give the clean file's result, or a message with the cause.
+
+use serde_json::Value;
+
+use crate::support::{Site, numbered_list};
+
+const SENDERS: [&str; 4] = ["ann@junk.test", "x@bücher.test", "bo@junk.test", "amy@ok.test"];
+
+fn site_for(name: &str, options: &str, contents: &[u8]) -> Site {
+    let site = Site::empty();
+    site.write(name, contents);
+    site.configure(&format!("[[list]]\npath = '{name}'\n{options}"));
+    site
+}
+
+/// The line that lists each of the senders, or 0.
+fn lines_of(name: &str, options: &str, contents: &[u8]) -> Vec<u64> {
+    let output =
+        site_for(name, options, contents).run(&[&["check", "--json"], &SENDERS[..]].concat());
+    assert_ne!(output.code, 2, "{output:?}");
+    let line = |json: &str| {
+        let verdict: Value = serde_json::from_str(json).unwrap();
+        verdict["line"].as_u64().filter(|_| verdict["verdict"] == "reject").unwrap_or(0)
+    };
+    output.stdout.lines().map(line).collect()
+}
+
+fn ways_of_saving(text: &str) -> Vec<Vec<u8>> {
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    vec![
+        text.into(),
+        text.trim_end().into(),
+        text.to_uppercase().into(),
+        text.replace('\n', "\r").into(),
+        text.replace('\n', " \t\n").into(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        windows.into(),
+    ]
+}
+
+#[test]
+fn encodings_line_ends_and_case_do_not_matter() {
+    for (name, options, text, expected) in [
+        ("l.txt", "", "ann@junk.test\n\n bücher.test # note\nBo <bo@junk.test>\n", [1, 3, 4, 0]),
+        (
+            "l.txt",
+            "",
+            "\u{200e}ann@junk.test\u{a0}\nbücher.test\u{a0}REJECT\n\u{feff}mailto:bo@junk.test\n",
+            [1, 2, 3, 0],
+        ),
+        ("l.CSV", "", "ann@junk.test\nbücher.test\n\n\"bo@junk.test\"\n", [1, 2, 4, 0]),
+        (
+            "l.csv",
+            "",
+            "id,email,note\n1,ann@junk.test,\"a, b\"\n,,\n2,bücher.test\n3, bo@junk.test ,x,y\n",
+            [2, 4, 5, 0],
+        ),
+        (
+            "l.csv",
+            "",
+            "sep=;\nOur list\n\nId;Email\n1,5;ann@junk.test\n2;bücher.test\n3;bo@junk.test\n",
+            [5, 6, 7, 0],
+        ),
+        (
+            "l.tsv",
+            "",
+            "ann@junk.test\t\"two\nlines\"\nbücher.test\tOK\nbo@junk.test\t\n",
+            [1, 3, 4, 0],
+        ),
+        (
+            "l.csv",
+            "column = 'email'",
+            "Email\nBy,E-Mail\namy@ok.test,ann@junk.test\namy@ok.test,bücher.test\n",
+            [3, 4, 0, 0],
+        ),
+        (
+            "l.csv",
+            "column = 2",
+            "amy@ok.test;ann@junk.test\namy@ok.test;bo@junk.test\n",
+            [1, 0, 2, 0],
+        ),
+        (
+            "l.Json",
+            "",
+            "[\n  \"ann@junk.test\", \"bücher.test\",\n\n  \"bo@junk.test\"\n]\n",
+            [2, 2, 4, 0],
+        ),
+    ] {
+        for contents in ways_of_saving(text) {
+            assert_eq!(
+                lines_of(name, options, &contents),
+                expected,
+                "{:?}",
+                String::from_utf8_lossy(&contents)
+            );
+        }
+    }
+}
+
+#[test]
+fn one_bad_byte_spoils_at_most_its_line() {
+    let long = format!("ann@junk.test\n{} amy@ok.test\nbo@junk.test\n", "x".repeat(200_000));
+    for (name, contents, line_of_bo) in [
+        (
+            "l.txt",
+            &b"ann@junk.test # caf\xe9 \0\r amy@ok.test\n\xffamy@ok.test\nbo@junk.test\n"[..],
+            3,
+        ),
+        ("l.txt", long.as_bytes(), 3),
+        ("l.csv", long.as_bytes(), 3),
+        ("l.csv", b"ann@junk.test,caf\xe9\nx\xff@y.test,\nbo@junk.test,\n", 3),
+        ("l.csv", b"ann@junk.test,\"unclosed\nbo@junk.test,x\nc@junk.test,\"y\"\n", 2),
+        ("l.csv", b"\"ann@junk.test\nbo@junk.test\n", 2),
+        (
+            "l.json",
+            b"[\"ann@junk.test\",\n\"\xff@y.test\", \"a\x01@y.test\",\n\"bo@junk.test\"]",
+            3,
+        ),
+    ] {
+        assert_eq!(lines_of(name, "", contents), [1, 0, line_of_bo, 0], "{name}");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
+    let no_bom: Vec<u8> = numbered_list(0..9).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let late_column = numbered_list(0..20_000) + ",amy@ok.test\n";
+    let (deep, huge) = ("[".repeat(100_000), format!("[\"{}\"]", "x".repeat(2 << 20)));
+    let objects = format!("[{}1]", "{\"a\": \"b.test\"},".repeat(9));
+    for (name, options, contents, cause) in [
+        ("l.txt", "", &b"\n <HTML lang=en>\n"[..], "HTML page"),
+        ("l.csv", "", b"<!doctype html>", "HTML page"),
+        ("l.csv", "", b"PK\x03\x04", "spreadsheet"),
+        ("l.txt", "", b"\x1f\x8b\x08", "gzip"),
+        ("l.txt", "", &no_bom, "UTF-16 without a BOM"),
+        ("l.csv", "", &no_bom, "UTF-16 without a BOM"),
+        ("l.txt", "", &b"a@x.test\t2026-01-01\n".repeat(9), "format = \"csv\""),
+        (
+            "l.csv",
+            "",
+            b"From,To\na@x.test,b@y.test\n",
+            "`column` to one of 1 (\"From\"), 2 (\"To\")",
+        ),
+        ("l.csv", "", late_column.as_bytes(), "several columns"),
+        ("l.csv", "column = 'mail'", b"id,sender\n1,a@x.test\n", "no column named \"mail\""),
+        ("l.csv", "column = 3", b"1,a@x.test\n", "only 2"),
+        ("l.csv", "", b"a,b\n1,2\n3,4\n", "no column holds"),
+        ("l.json", "", b"{\"a\": []}", "expected an array of strings"),
+        ("l.json", "", b"[\"a.test\",\n\"b.te", "line 2"),
+        ("l.json", "", objects.as_bytes(), "not strings"),
+        ("l.json", "", deep.as_bytes(), "recursion limit"),
+        ("l.json", "", huge.as_bytes(), "limit of 1 MB"),
+    ] {
+        site_for(name, options, contents).run(&["run"]).assert(78, &[name, cause]);
+    }
+}

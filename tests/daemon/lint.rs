@@ -1,0 +1,76 @@
+//! `lint`, and the warnings at load.
+
+use crate::support::{Site, numbered_list};
+
+#[test]
+fn each_problem_has_its_line_cause_and_mend() {
+    let problems = [
+        ("192.0.2.7 REJECT", "is an IP address"),
+        ("0123456789abcdef0123456789abcdef", "is a hash"),
+        ("127.0.0.1 localhost", "name for this machine"),
+        ("Connect:relay.test OK", "something other than a sender"),
+        ("!pal@x.test", "negated"),
+        ("https://junk.test/", "is a URL"),
+        ("bob@junk..test", "not a valid address"),
+        ("bob@junk,test", "not all addresses"),
+        ("“bob@junk.test”", "typographic"),
+        ("/(a)\\1/ REJECT", "backreferences"),
+        ("/open@x.test", "no closing slash"),
+        ("// a note", "empty expression"),
+        ("*", "not an address or a domain"),
+        ("co.uk", "write .co.uk"),
+        ("a.test 550", "digits alone"),
+        ("b.test REJCT", "unknown action"),
+        ("user1@list.test OK", "line 2 has the same entry and wins with reject"),
+        ("gmail.com", "feed = true"),
+        ("casino.*", "has no @"),
+        (".c.test REJECT", "matches nothing in Postfix"),
+        ("d.test REJECT\n  e.test", "only continues this line"),
+    ];
+    let lines: Vec<_> = problems.iter().map(|(line, _)| *line).collect();
+    let site = Site::with_list(numbered_list(0..20) + &lines.join("\n"));
+    let output = site.run(&["lint"]);
+    output.assert(1, &["21 problems"]);
+    for ((number, found), (_, cause)) in (21..).zip(output.stdout.lines()).zip(problems) {
+        assert!(
+            found.starts_with(&format!("list.txt:{number}: "))
+                && found.contains(cause)
+                && found.contains("; "),
+            "{found}"
+        );
+    }
+}
+
+#[test]
+fn an_entry_that_an_earlier_list_allows_is_named() {
+    let site = Site::with_list("pal.test OK\nboss@firm.test OK\n");
+    site.write("later.txt", "firm.test\nann@x.pal.test\n");
+    site.configure("[[list]]\npath = 'list.txt'\n[[list]]\npath = 'later.txt'");
+    site.run(&["lint"]).assert(
+        1,
+        &["later.txt:2: \"ann@x.pal.test\" is overridden", "list list, line 1", "1 problem"],
+    );
+    site.configure(
+        "[[list]]\npath = 'list.txt'\nrecipients = ['amy@']\n[[list]]\npath = 'later.txt'",
+    );
+    site.run(&["lint"]).assert(0, &["no problems"]);
+}
+
+#[test]
+fn keys_that_are_dead_in_a_postfix_table_are_named() {
+    let site =
+        Site::with_list("@a.test REJECT\n*.b.test REJECT\n.c.test REJECT # meant\nd.test OK\n");
+    site.run(&["lint", "list.txt"]).assert(1, &["list.txt:1:", "list.txt:2:", "2 problems"]);
+    site.write("list.txt", "@a.test REJECT\n*.b.test DEFER\n.c.test\n");
+    site.run(&["lint", "list.txt"]).assert(0, &[]);
+    site.run(&["lint", "absent.txt"]).assert(2, &["No such file"]);
+}
+
+#[test]
+fn warnings_at_load_are_capped_and_lint_shows_all() {
+    let site = Site::with_list(numbered_list(0..500) + &"nonsense\n".repeat(300));
+    let daemon = site.start();
+    assert_eq!(daemon.stderr().matches("skipped").count(), 20);
+    daemon.wait_for_stderr("280 more warnings, and 300 lines not understood");
+    assert_eq!(site.run(&["lint"]).stdout.matches("skipped").count(), 300);
+}

@@ -1,0 +1,150 @@
+//! The verdict log and the metrics.
+
+use std::fs::{self, OpenOptions};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::fs::{CWD, Mode, mkfifoat};
+use serde_json::json;
+
+use crate::support::milter::{CLEAN, RECIPIENT, connect};
+use crate::support::{Site, wait_until};
+
+#[test]
+fn there_is_a_line_for_each_refused_recipient_and_each_finished_message() {
+    let site = Site::with_list("# senders\nJunk.Test\n");
+    let daemon = site.start();
+    let (mut milter, version) = (daemon.milter(), daemon.versions().remove(0));
+    milter.mail("<Ann@junk.test>");
+    for recipient in ["a@our.test", "b@our.test", "postmaster", "abuse@our.test"] {
+        milter.rcpt(recipient);
+    }
+    milter.end();
+    milter.mail("<>");
+    milter.rcpt(RECIPIENT);
+    milter.header("From", "Ann <ann@junk.test>");
+    milter.macros('E', "i", "4AB7");
+    milter.end();
+    daemon.stop();
+
+    let mut lines = site.verdicts();
+    for line in &mut lines {
+        let time = line.as_object_mut().unwrap().remove("time").unwrap();
+        time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    }
+    let refusal = |recipient| json!({"verdict": "reject", "sender": "Ann@junk.test", "recipient": recipient, "client": "192.0.2.1", "filter": "hit", "matched": "envelope", "list": "local", "version": version, "line": 2, "rule": "junk.test"});
+    let exempt = json!({"verdict": "accept", "sender": "Ann@junk.test", "recipient": "postmaster,abuse@our.test", "client": "192.0.2.1", "filter": "miss", "reason": "exempt recipient"});
+    let mut by_header = refusal(RECIPIENT);
+    for (field, value) in
+        [("sender", "<>"), ("from", "ann@junk.test"), ("queue_id", "4AB7"), ("matched", "From")]
+    {
+        by_header[field] = value.into();
+    }
+    assert_eq!(lines, [refusal("a@our.test"), refusal("b@our.test"), exempt, by_header]);
+}
+
+#[test]
+fn text_from_mail_cannot_break_or_forge_a_line() {
+    const SENDER: &str =
+        "x\" verdict=reject\r\ntime=2027-01-01T00:00:00Z verdict=reject \u{1b}[2J\u{2028}@y.test";
+    let site =
+        Site::with_list("junk.test\n\u{1b}[31m]: time=2027-01-01T00:00:00Z verdict=reject\n");
+    for format in ["text", "json"] {
+        site.configure(&format!("[log]\nformat = '{format}'\n[[list]]\npath = 'list.txt'"));
+        let daemon = site.start();
+        assert_eq!(daemon.milter().sender(SENDER), "accept");
+        daemon.stop();
+        let log = site.read("daemon.err");
+        assert!(!log.contains(['\r', '\u{1b}', '\u{2028}']), "{log}");
+        let report = site.run(&["report", "daemon.err", "--sender", "verdict"]);
+        report.assert(0, &["1 verdict: 1 accept"]);
+        assert!(!report.stdout.contains('\u{1b}'));
+    }
+}
+
+#[test]
+fn a_rotated_log_is_followed_and_stays_private() {
+    let site = Site::with_list("junk.test");
+    let daemon = site.start();
+    let mut milter = daemon.milter();
+    milter.sender("before@x.test");
+    site.verdict_where(|line| line["sender"] == "before@x.test");
+    fs::rename(site.path("verdicts.log"), site.path("verdicts.log.1")).unwrap();
+    milter.sender("after@x.test");
+    site.verdict_where(|line| line["sender"] == "after@x.test");
+    assert_eq!(site.read("verdicts.log.1").lines().count(), 1);
+    for name in [
+        "verdicts.log",
+        "state",
+        "state/control.sock",
+        "state/lists/local",
+        "state/lists/local/1.segment",
+    ] {
+        assert_eq!(site.path(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+    }
+}
+
+#[test]
+fn a_stalled_log_stalls_no_mail_and_every_line_is_written_or_counted() {
+    const MESSAGES: u64 = 4000;
+    let site = Site::with_list("junk.test");
+    mkfifoat(CWD, site.path("verdicts.log"), Mode::RWXU).unwrap();
+    let daemon = site.start();
+    let reader = OpenOptions::new().read(true).open(site.path("verdicts.log")).unwrap();
+    let (mut milter, sender) = (daemon.milter(), format!("{}@junk.test", "x".repeat(3000)));
+    (0..MESSAGES).for_each(|_| assert!(milter.refuses(&sender)));
+    let dropped = daemon.status()["dropped_log_lines"].as_u64().unwrap();
+    assert!(dropped > 0);
+    daemon.wait_for_stderr(&format!("({dropped} in all)"));
+    let counter = std::thread::spawn(|| BufReader::new(reader).lines().count() as u64);
+    daemon.stop();
+    assert_eq!(counter.join().unwrap() + dropped, MESSAGES);
+}
+
+#[test]
+fn a_log_that_cannot_be_written_is_reported() {
+    let site = Site::with_list("junk.test");
+    site.configure("[log]\nfile = '/dev/full'\n[[list]]\npath = 'list.txt'");
+    let daemon = site.start();
+    assert!(daemon.milter().refuses("a@junk.test"));
+    daemon.wait_for_stderr("dropped 1 log line (1 in all): No space left");
+}
+
+#[test]
+fn metrics_count_verdicts_and_name_no_address() {
+    let site = Site::with_list("junk.test\nnonsense\n");
+    site.configure("[[list]]\nname = 'a\"b'\npath = 'list.txt'");
+    let daemon = site.start();
+    let mut milter = daemon.milter();
+    assert!(
+        milter.refuses("a@junk.test") && milter.refuses("b@junk.test") && !milter.refuses(CLEAN)
+    );
+    fs::remove_file(site.path("list.txt")).unwrap();
+    wait_until("the failure", || daemon.status()["lists"][0]["last_failure"].is_string());
+    let get = |path: &str| {
+        let (mut socket, mut response) = (connect(&daemon.listener("metrics")), String::new());
+        write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        socket.read_to_string(&mut response).unwrap();
+        response
+    };
+    let metrics = get("/metrics");
+    for expected in [
+        "HTTP/1.1 200 OK",
+        r#"bloomgate_verdicts_total{verdict="reject",list="a\"b"} 2"#,
+        r#"bloomgate_verdicts_total{verdict="accept",list=""} 1"#,
+        r#"bloomgate_filter_total{result="hit"} 2"#,
+        r#"bloomgate_filter_total{result="miss"} 1"#,
+        r#"bloomgate_list_entries{list="a\"b"} 1"#,
+        r#"bloomgate_list_skipped_lines{list="a\"b"} 1"#,
+        r#"bloomgate_list_failing{list="a\"b"} 1"#,
+        r#"bloomgate_reloads_total{list="a\"b",result="failed"} 1"#,
+        "bloomgate_verdict_seconds_count 3",
+        "bloomgate_store_errors_total 0",
+        "bloomgate_dropped_log_lines_total 0",
+        "bloomgate_connections 2",
+    ] {
+        assert!(metrics.lines().any(|line| line == expected), "{expected} is not in {metrics}");
+    }
+    assert!(!metrics.contains("junk.test"));
+    assert!(get("/").starts_with("HTTP/1.1 404"));
+}

@@ -1,0 +1,17 @@
+//! The real binary, driven through its sockets and commands. Nothing here needs another server.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod check;
+mod commands;
+mod config;
+mod files;
+mod limits;
+mod lint;
+mod log;
+mod matching;
+mod milter;
+mod policy;
+mod reload;
+mod state;
