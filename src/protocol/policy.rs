@@ -117,8 +117,12 @@ impl Policy {
         self.instance = (!instance.is_empty()).then(|| xxh3_128(instance.as_bytes()));
         // Judging again, without the recipients, would undo their exemptions.
         let fate = self.instance.and_then(|instance| self.fates.lock().get(instance));
-        if let Some(fate) = fate.filter(|_| question == Question::Message && headers.is_empty()) {
-            return Ok(Request::Settled(fate));
+        // Nor is mail judged here that Postfix let past the recipients' check unasked.
+        if question == Question::Message
+            && headers.is_empty()
+            && (fate.is_some() || self.asks_at_data)
+        {
+            return Ok(Request::Settled(fate.unwrap_or_default()));
         }
         self.instance = self.instance.filter(|_| question == Question::Recipient);
         let message = &mut self.message;
