@@ -14,6 +14,7 @@
 //! | [`store`] | Exact look-ups, on disk or in Redis |
 //! | [`blocklist`] | One immutable version of a list: filter, then store |
 //! | [`load`] | Builds, compares and saves versions |
+//! | [`fleet`] | Publishes to Redis, and follows it |
 //! | [`judge`] | Message and lists → verdict |
 //! | [`protocol`] | Bytes ↔ questions and answers: milter, policy |
 //! | [`daemon`] | Sockets, watching, logs, metrics, systemd |
@@ -25,6 +26,7 @@ pub mod bloom;
 pub mod cli;
 pub mod config;
 pub mod daemon;
+pub mod fleet;
 pub mod judge;
 pub mod limits;
 pub mod list;

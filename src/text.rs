@@ -68,6 +68,15 @@ pub fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(limit)]).into()
 }
 
+/// A name that is safe as a file's name or in a Redis key.
+pub fn escaped_name(name: &str) -> String {
+    let safe = |byte: u8| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
+        _ => format!("%{byte:02x}"),
+    };
+    name.bytes().map(safe).collect()
+}
+
 /// A count with thousands separators.
 pub fn grouped(count: u64) -> String {
     let mut digits = count.to_string();

@@ -31,6 +31,9 @@ _bloomgate() {
             bloomgate,lint)
                 cmd="bloomgate__subcmd__lint"
                 ;;
+            bloomgate,publish)
+                cmd="bloomgate__subcmd__publish"
+                ;;
             bloomgate,reload)
                 cmd="bloomgate__subcmd__reload"
                 ;;
@@ -61,6 +64,9 @@ _bloomgate() {
             bloomgate__subcmd__help,lint)
                 cmd="bloomgate__subcmd__help__subcmd__lint"
                 ;;
+            bloomgate__subcmd__help,publish)
+                cmd="bloomgate__subcmd__help__subcmd__publish"
+                ;;
             bloomgate__subcmd__help,reload)
                 cmd="bloomgate__subcmd__help__subcmd__reload"
                 ;;
@@ -83,7 +89,7 @@ _bloomgate() {
 
     case "${cmd}" in
         bloomgate)
-            opts="-c -h -V --config --list --listen --state-dir --help --version run check lint status reload update report export generate help"
+            opts="-c -h -V --config --list --listen --state-dir --help --version run check lint status reload update report export publish generate help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -227,7 +233,7 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__help)
-            opts="run check lint status reload update report export generate help"
+            opts="run check lint status reload update report export publish generate help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -297,6 +303,20 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__help__subcmd__lint)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bloomgate__subcmd__help__subcmd__publish)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -381,6 +401,40 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__lint)
+            opts="-c -h --config --list --listen --state-dir --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --list)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --listen)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bloomgate__subcmd__publish)
             opts="-c -h --config --list --listen --state-dir --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

@@ -38,6 +38,7 @@ complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "reload" -d 'Mak
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "update" -d 'Validate a download and put it in place of a list\'s file'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "report" -d 'Summarise verdict logs, or find the lines behind a complaint'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "export" -d 'Write a list\'s Bloom filter for another program to read'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "publish" -d 'Publish a list to Redis once'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "generate" -d 'Write manual pages and shell completions'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
@@ -89,18 +90,24 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l listen -d
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l guava -d 'Use the serial form that Guava\'s BloomFilter.readFrom reads'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -s h -l help -d 'Print help'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -s h -l help -d 'Print help'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "run" -d 'Run the daemon in the foreground'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "check" -d 'Show the verdict for a sender, and why'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "lint" -d 'Check the configuration and lists, and say how to mend them'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "status" -d 'Show the running daemon\'s lists and verdict counts'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "reload" -d 'Make the daemon read its configuration and lists again, and wait for the outcome'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "update" -d 'Validate a download and put it in place of a list\'s file'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "report" -d 'Summarise verdict logs, or find the lines behind a complaint'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "export" -d 'Write a list\'s Bloom filter for another program to read'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "generate" -d 'Write manual pages and shell completions'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export generate help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "run" -d 'Run the daemon in the foreground'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "check" -d 'Show the verdict for a sender, and why'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "lint" -d 'Check the configuration and lists, and say how to mend them'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "status" -d 'Show the running daemon\'s lists and verdict counts'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "reload" -d 'Make the daemon read its configuration and lists again, and wait for the outcome'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "update" -d 'Validate a download and put it in place of a list\'s file'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "report" -d 'Summarise verdict logs, or find the lines behind a complaint'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "export" -d 'Write a list\'s Bloom filter for another program to read'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "publish" -d 'Publish a list to Redis once'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "generate" -d 'Write manual pages and shell completions'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run check lint status reload update report export publish generate help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

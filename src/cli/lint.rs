@@ -9,10 +9,12 @@ use pollster::block_on;
 use super::{Failure, Outcome, lists, note};
 use crate::address::Address;
 use crate::config::{Config, List, ListFile, Setup};
+use crate::fleet::Channel;
 use crate::judge::{Judge, Message, Question};
 use crate::list::{Dialect, Line, Parsed, Parser, Problem};
 use crate::load::{Complaint, LoadError, Version, overruled};
 use crate::rule::{Action, Kind};
+use crate::store::file::Patience;
 use crate::text::{Printable, counted};
 use crate::verdict::Verdict;
 
@@ -26,38 +28,35 @@ pub struct Args {
 struct Findings<W> {
     out: W,
     count: u64,
-    /// Kept, so that a closed pipe can end the run from inside a callback.
-    written: io::Result<()>,
 }
 
 impl<W: Write> Findings<W> {
-    fn add(&mut self, text: &str) {
+    fn add(&mut self, text: &str) -> io::Result<()> {
         self.count += 1;
-        if self.written.is_ok() {
-            self.written = writeln!(self.out, "{}", Printable(text));
-        }
+        writeln!(self.out, "{}", Printable(text))
     }
 
-    fn add_at(&mut self, path: &Path, complaint: &Complaint) {
-        self.add(&format!("{}; {}", complaint.located(path), complaint.problem.mend));
+    fn add_at(&mut self, path: &Path, complaint: &Complaint) -> io::Result<()> {
+        self.add(&format!("{}; {}", complaint.located(path), complaint.problem.mend))
     }
 }
 
 pub fn run(args: &Args, setup: &Setup) -> Outcome {
     let config = lists_to_check(args, setup)?;
-    let mut findings =
-        Findings { out: BufWriter::new(io::stdout().lock()), count: 0, written: Ok(()) };
+    let mut findings = Findings { out: BufWriter::new(io::stdout().lock()), count: 0 };
     let (mut earlier, mut entries, mut unreadable) = (Vec::<(Arc<List>, Version)>::new(), 0, 0);
     for list in &config.lists {
+        if list.publish || list.file().is_none() {
+            Channel::open(&config, list)?;
+        }
         let Some(file) = list.file() else { continue };
         let loaded = lists::loading(file, |loader| {
             loader.open().and_then(|(handle, stamp)| loader.load_file(&handle, stamp, None))
         });
-        let checked = loaded.and_then(|version| {
-            check_lines(file, &version, allowing(&config, &earlier, list).as_ref(), &mut findings)?;
-            version.usable()
-        });
-        match checked {
+        if let Ok(version) = &loaded {
+            check_lines(file, version, allowing(&config, &earlier, list).as_ref(), &mut findings)?;
+        }
+        match loaded.and_then(Version::usable) {
             Ok(version) => {
                 entries += version.entries();
                 earlier.push((list.clone(), version));
@@ -66,7 +65,7 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
                 if matches!(error, LoadError::Refused(_))
                     || (error.is_missing() && file.options.feed) =>
             {
-                findings.add(&error.describe(&file.path));
+                findings.add(&error.describe(&file.path))?;
             }
             Err(error) => {
                 findings.out.flush()?;
@@ -75,7 +74,6 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
             }
         }
     }
-    findings.written?;
     if unreadable > 0 {
         findings.out.flush()?;
         return Err(Failure::Message(format!(
@@ -150,35 +148,35 @@ fn check_lines(
         [Kind::Subdomains, Kind::ExactDomain, Kind::Glob].iter().any(|&kind| kinds.contains(kind));
     let may_be_postfix = has_wildcards && text.dialect == Dialect::Lines;
     let mut is_access_table = may_be_postfix;
-    for placed in text.chunks() {
-        if is_access_table {
-            placed.visit_lines(text.dialect, |_, line| {
-                let parsed = parser.parse(line);
-                is_access_table &= parsed.has_action || parsed.entries().len() == 0;
-            })?;
-        }
+    let mut chunks = text.chunks();
+    while let Some(placed) = chunks.next().filter(|_| is_access_table) {
+        is_access_table =
+            placed.lines(&placed.read(Patience::Wait)?, text.dialect).all(|(_, line)| {
+                let parsed = parser.parse(&line);
+                parsed.has_action || parsed.entries().len() == 0
+            });
     }
     let mut overruled = overruled(version, usize::MAX)?.into_iter().peekable();
     for placed in text
         .chunks()
         .filter(|placed| placed.chunk.problems > 0 || may_be_postfix || earlier.is_some())
     {
-        placed.visit_lines(text.dialect, |number, line| {
+        for (number, line) in placed.lines(&placed.read(Patience::Wait)?, text.dialect) {
             while let Some(complaint) = overruled.next_if(|complaint| complaint.line < number) {
-                findings.add_at(&file.path, &complaint);
+                findings.add_at(&file.path, &complaint)?;
             }
-            let parsed = parser.parse(line);
-            let postfix =
-                may_be_postfix.then(|| postfix_difference(line, parsed, is_access_table)).flatten();
-            let blocking = parsed.entries().filter(|_| parsed.action.blocks());
+            let parsed = parser.parse(&line);
+            let postfix = may_be_postfix
+                .then(|| postfix_difference(&line, parsed, is_access_table))
+                .flatten();
+            let blocking = parsed.entries().filter(|_| parsed.wording.action.blocks());
             let overridden = blocking.filter_map(|(kind, key)| overridden(earlier?, kind, key));
             for problem in parsed.problems.iter().cloned().chain(postfix).chain(overridden) {
-                findings.add_at(&file.path, &Complaint { line: number, problem });
+                findings.add_at(&file.path, &Complaint { line: number, problem })?;
             }
-        })?;
+        }
     }
-    overruled.for_each(|complaint| findings.add_at(&file.path, &complaint));
-    Ok(())
+    overruled.try_for_each(|complaint| findings.add_at(&file.path, &complaint))
 }
 
 /// Postfix has no comments after an entry, so a line with one was not written for it.

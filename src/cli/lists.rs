@@ -6,6 +6,7 @@ use super::{Failure, note};
 use crate::blocklist::Blocklist;
 use crate::config::{Config, List, ListFile};
 use crate::daemon::progress;
+use crate::fleet::{Channel, Publication};
 use crate::load::{LoadError, Loader, Progress, Saved, Version, Workspace, list_folder};
 
 /// Runs a job with a loader that leaves no files behind.
@@ -37,9 +38,27 @@ pub fn on_disk(config: &Config, list: &List) -> Result<Version, Failure> {
         .map_err(|error| failure(file, &error))
 }
 
-/// The list's file as it is now, or else what the daemon would fall back on.
+/// What Redis holds now, or else what the daemon last took from it.
+fn followed(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
+    let channel = Channel::open(config, list)?;
+    let fetched =
+        channel.require_current().and_then(|current| Publication::fetch(&channel, &current.id));
+    let publication = fetched.or_else(|error| {
+        let saved = Publication::restore(&channel, &list_folder(&config.state_dir, &list.name))
+            .ok()
+            .flatten();
+        let cause = format!("list {}: {error}", list.name);
+        saved
+            .inspect(|_| note(format!("{cause}; using the saved filter")))
+            .ok_or(Failure::Message(cause))
+    });
+    Ok(publication?.blocklist)
+}
+
+/// The list as its source has it now, or else what the daemon would fall back on.
 pub fn for_judging(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
-    let (file, saved) = (file_of(list)?, saved(config, list));
+    let Some(file) = list.file() else { return followed(config, list) };
+    let saved = saved(config, list);
     let error = match loading(file, |loader| loader.load_beside(saved.as_ref())) {
         Ok(version) => return Ok(version.blocklist),
         Err(error) => error,

@@ -5,6 +5,7 @@ mod export;
 mod generate;
 mod lint;
 mod lists;
+mod publish;
 mod reload;
 mod report;
 mod status;
@@ -18,6 +19,7 @@ use clap::{Parser, Subcommand};
 
 use crate::config::{Config, ConfigError, Setup};
 use crate::daemon::{self, StartError};
+use crate::store::StoreError;
 use crate::text::Printable;
 
 /// sysexits.h's code for a configuration that cannot work.
@@ -77,6 +79,8 @@ enum Command {
     Report(report::Args),
     /// Write a list's Bloom filter for another program to read
     Export(export::Args),
+    /// Publish a list to Redis once
+    Publish(publish::Args),
     /// Write manual pages and shell completions
     #[command(hide = true)]
     Generate(generate::Args),
@@ -91,6 +95,8 @@ enum Failure {
     Config(#[from] ConfigError),
     #[error("{0}")]
     Io(#[from] io::Error),
+    #[error("{0}")]
+    Store(#[from] StoreError),
 }
 
 /// True if all is well; false for a refusal or a finding.
@@ -137,6 +143,7 @@ pub fn main() -> ExitCode {
         Command::Update(args) => configured(&|config| update::run(args, config)),
         Command::Report(args) => report::run(args, &setup),
         Command::Export(args) => configured(&|config| export::run(args, config)),
+        Command::Publish(args) => configured(&|config| publish::run(args, config)),
         Command::Generate(args) => generate::run(args),
     };
     match outcome {

@@ -10,8 +10,8 @@ use tempfile::NamedTempFile;
 use super::{Failure, Outcome, file_error, lists, note, reload};
 use crate::config::{Config, List, ListFile};
 use crate::daemon::control;
-use crate::load::{Complaints, LoadError, Version, approval, has_shrunk};
-use crate::text::{Printable, counted, grouped};
+use crate::load::{Complaints, LoadError, Version, approval, shrinkage};
+use crate::text::{Printable, counted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -100,14 +100,7 @@ fn objection(
         .map(Version::entries)
         .or_else(|| Some(lists::saved(config, list)?.entries()))
         .unwrap_or(0);
-    if has_shrunk(before, new.entries()) {
-        return Some(format!(
-            "it has lost over half its entries, from {} to {}",
-            grouped(before),
-            grouped(new.entries())
-        ));
-    }
-    (new.entries() == 0).then(|| "it holds no entries".into())
+    shrinkage(before, new.entries()).or((new.entries() == 0).then(|| "it holds no entries".into()))
 }
 
 /// A new file in the folder of `target`, with the owner and mode of the file that is there.

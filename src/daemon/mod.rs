@@ -54,6 +54,11 @@ impl StartError {
     fn config(config: &Config, key: &str, cause: impl Display) -> Self {
         Self::Config(format!("{}: {key}: {cause}", config.origin))
     }
+
+    /// The same message, for a fault that a later start may not meet.
+    fn may_pass(self) -> Self {
+        io::Error::other(self.to_string()).into()
+    }
 }
 
 /// What every connection can reach.
@@ -176,8 +181,11 @@ fn open_listeners(
                     format!("cannot listen on {endpoint}: {error}"),
                 );
                 // The address may come up later in the boot.
-                let may_pass = error.kind() == ErrorKind::AddrNotAvailable;
-                if may_pass { io::Error::other(described.to_string()).into() } else { described }
+                if error.kind() == ErrorKind::AddrNotAvailable {
+                    described.may_pass()
+                } else {
+                    described
+                }
             })?;
         listeners.push((service, listener));
     }

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use lines::{Context, Line, Lines};
-pub use parser::{Parsed, Parser};
+pub use parser::{Parsed, Parser, Wording};
 pub use problem::{Problem, Severity, likely_cause};
 pub use text::{Text, TextError};
 pub use window::Window;

@@ -9,8 +9,26 @@ use super::shape::{self, Form, Shape};
 use super::{Dialect, Line, Options, Problem, Severity, key};
 use crate::address::Address;
 use crate::limits::LINE_BYTES;
-use crate::rule::{Action, Kind, Rule};
+use crate::rule::{Action, Kind, Reply, Rule};
 use crate::text::is_invisible;
+
+/// An action with the code and text that its line gives it.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Wording {
+    pub action: Action,
+    code: Option<u16>,
+    text: String,
+}
+
+impl Wording {
+    pub fn reply(&self, options: &Options) -> Option<Reply> {
+        let is_own = self.code.is_some() || !self.text.is_empty();
+        match &options.reply {
+            Some(reply) if !is_own && self.action == options.action => Some(reply.clone()),
+            _ => action::reply(self.action, self.code, &self.text),
+        }
+    }
+}
 
 /// The entries of one line, which share an action.
 #[derive(Default)]
@@ -18,11 +36,9 @@ pub struct Parsed {
     keys: String,
     /// Each entry's kind, and where its key ends.
     entries: Vec<(Kind, usize)>,
-    pub action: Action,
+    pub wording: Wording,
     /// The line names an action itself.
     pub has_action: bool,
-    code: Option<u16>,
-    reply_text: String,
     pub problems: Vec<Problem>,
 }
 
@@ -41,12 +57,13 @@ impl Parsed {
 
     /// One of [`Self::entries`] as a whole rule.
     pub fn rule(&self, (kind, key): (Kind, &str), line: u64, options: &Options) -> Rule {
-        let is_own = self.code.is_some() || !self.reply_text.is_empty();
-        let reply = match &options.reply {
-            Some(reply) if !is_own && self.action == options.action => Some(reply.clone()),
-            _ => action::reply(self.action, self.code, &self.reply_text),
-        };
-        Rule { kind, key: key.into(), action: self.action, reply, line }
+        Rule {
+            kind,
+            key: key.into(),
+            action: self.wording.action,
+            reply: self.wording.reply(options),
+            line,
+        }
     }
 
     fn end(&self) -> usize {
@@ -190,9 +207,9 @@ impl<'a> Parser<'a> {
             });
         }
         parsed.has_action = !shape.action.is_empty();
-        (parsed.action, parsed.code) = (written.action, written.code);
-        parsed.reply_text.clear();
-        parsed.reply_text.push_str(written.text);
+        (parsed.wording.action, parsed.wording.code) = (written.action, written.code);
+        parsed.wording.text.clear();
+        parsed.wording.text.push_str(written.text);
         is_known
     }
 
@@ -239,12 +256,12 @@ impl<'a> Parser<'a> {
             return self.admit_originals(start);
         }
         let key = &parsed.keys[start..];
-        if parsed.action != Action::Dunno
+        if parsed.wording.action != Action::Dunno
             && let Some(problem) = self.cautions.too_wide_for_feed(kind, key)
         {
             return parsed.problems.push(problem);
         }
-        if self.thorough && parsed.action.blocks() {
+        if self.thorough && parsed.wording.action.blocks() {
             parsed.problems.extend(self.cautions.about_block(kind, key));
         }
         parsed.entries.push((kind, parsed.keys.len()));

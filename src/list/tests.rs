@@ -7,7 +7,7 @@ fn read(line: &str) -> (String, usize) {
     let options = Options::default();
     let mut parser = Parser::new(&options, Dialect::Lines);
     let parsed = parser.parse_value(line.as_bytes());
-    let keys = parsed.entries().map(|(_, key)| key).chain([parsed.action.name()]);
+    let keys = parsed.entries().map(|(_, key)| key).chain([parsed.wording.action.name()]);
     (keys.collect::<Vec<_>>().join(" "), parsed.problems.len())
 }
 

@@ -91,7 +91,7 @@ impl<'a> Harvest<'a> {
             }
             for (kind, key) in parsed.entries() {
                 self.contents.kinds.insert(kind);
-                self.contents.actions |= 1 << parsed.action as u8;
+                self.contents.actions |= 1 << parsed.wording.action as u8;
                 if kind.is_pattern() {
                     self.globs += usize::from(kind == Kind::Glob);
                     self.expressions += usize::from(kind == Kind::Expression);
@@ -99,7 +99,8 @@ impl<'a> Harvest<'a> {
                     continue;
                 }
                 let hash = IndexHash::of(key, plan.secret);
-                self.slots.push(hash.partition(), Slot::new(hash, offset, parsed.action))?;
+                self.slots
+                    .push(hash.partition(), Slot::new(hash, offset, parsed.wording.action))?;
                 self.hashes.push(0, KeyHash::of(key.as_bytes()))?;
                 self.keys += 1;
             }

@@ -77,10 +77,10 @@ fn in_chunk(
     parser: &mut Parser<'_>,
 ) -> io::Result<Vec<Complaint>> {
     let mut complaints = Vec::new();
-    placed.visit_lines(store.text.dialect, |line, text| {
-        let problems = parser.parse(text).problems.iter().cloned();
+    for (line, text) in placed.lines(&placed.read(Patience::Wait)?, store.text.dialect) {
+        let problems = parser.parse(&text).problems.iter().cloned();
         complaints.extend(problems.map(|problem| Complaint { line, problem }));
-    })?;
+    }
     Ok(complaints)
 }
 

@@ -22,8 +22,9 @@ use parking_lot::Mutex;
 
 pub use build::{MIN_FILTER_KEYS, in_parallel};
 pub use complaints::{Complaint, Complaints, overruled};
+pub use spill::Spill;
 pub use stamp::Stamp;
-pub use state::{Commit, Saved, StateFolder, list_folder};
+pub use state::{Commit, Saved, StateFolder, content_id, list_folder};
 
 use crate::blocklist::{Blocklist, Summary};
 use crate::config::ListFile;
@@ -34,6 +35,7 @@ use crate::store::Store;
 use crate::store::disk::DiskStore;
 use crate::store::segment::Segment;
 use crate::store::text::{Part, Run, StoredText};
+use crate::text::grouped;
 use build::Plan;
 use compare::Comparison;
 
@@ -100,6 +102,11 @@ impl Progress {
     pub fn lines(&self) -> u64 {
         self.lines.load(Ordering::Relaxed)
     }
+}
+
+/// 128 bits that follow from the operating system's randomness.
+pub fn random_secret() -> [u64; 2] {
+    [0, 1].map(|half| RandomState::new().hash_one(half))
 }
 
 pub fn threads() -> usize {
@@ -180,9 +187,11 @@ impl Version {
     }
 }
 
-/// True if so many entries are gone that the file is more likely broken than edited.
-pub fn has_shrunk(before: u64, after: u64) -> bool {
-    after * 2 < before
+/// Describes the loss, if so many entries are gone that the file is more likely broken than edited.
+pub fn shrinkage(before: u64, after: u64) -> Option<String> {
+    (after * 2 < before).then(|| {
+        format!("it has lost over half its entries, from {} to {}", grouped(before), grouped(after))
+    })
 }
 
 /// Loads versions of one list file.
@@ -282,7 +291,7 @@ impl Loader<'_> {
         Plan {
             options: &self.list.options,
             dialect: text.dialect,
-            secret: [0, 1].map(|half| RandomState::new().hash_one(half)),
+            secret: random_secret(),
             rate: self.list.false_positive_rate,
             threads: 1,
             scratch,

@@ -20,6 +20,7 @@ use crate::list::Dialect;
 use crate::store::file::{Section, damaged};
 use crate::store::segment::Segment;
 use crate::store::text::{Body, Part, Run, StoredText};
+use crate::text::escaped_name;
 
 const STAGED: &str = "manifest.staged";
 const COMMITTED: &str = "manifest";
@@ -72,11 +73,12 @@ fn segment_numbers(folder: &Path) -> io::Result<Vec<u64>> {
 
 /// The folder of the list with this name.
 pub fn list_folder(state_dir: &Path, name: &str) -> PathBuf {
-    let safe = |byte: u8| match byte {
-        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
-        _ => format!("%{byte:02x}"),
-    };
-    state_dir.join("lists").join(name.bytes().map(safe).collect::<String>())
+    state_dir.join("lists").join(escaped_name(name))
+}
+
+/// Equal for equal text under equal settings.
+pub fn content_id(version: &str, list: &ListFile) -> String {
+    format!("{version}-{:016x}", fingerprint(list))
 }
 
 /// The last good version, with its text open.

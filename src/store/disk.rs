@@ -68,7 +68,7 @@ impl DiskStore {
             }
             (found, _) => found,
         };
-        self.checked(found).map_err(|error| StoreError(error.to_string().into()))
+        Ok(self.checked(found)?)
     }
 
     fn find_now(

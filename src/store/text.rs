@@ -86,20 +86,17 @@ impl Placed<'_> {
         Ok(text)
     }
 
-    /// Visits each logical line with its number.
-    pub fn visit_lines(
+    /// Each logical line of `text`, which is this chunk's, with its number.
+    pub fn lines<'t>(
         &self,
+        text: &'t [u8],
         dialect: Dialect,
-        mut visit: impl FnMut(u64, &Line<'_>),
-    ) -> io::Result<()> {
-        let text = self.read(Patience::Wait)?;
+    ) -> impl Iterator<Item = (u64, Line<'t>)> + use<'t> {
         let (mut number, mut counted) = (self.lines_before + 1, 0);
-        for line in Lines::new(&text, dialect, self.chunk.context) {
-            number += count_lines(&text[counted..line.start]);
-            counted = line.start;
-            visit(number, &line);
-        }
-        Ok(())
+        Lines::new(text, dialect, self.chunk.context).map(move |line| {
+            number += count_lines(&text[std::mem::replace(&mut counted, line.start)..line.start]);
+            (number, line)
+        })
     }
 }
 

@@ -14,9 +14,8 @@ use crate::config::ListFile;
 use crate::daemon::{os, progress};
 use crate::load::{
     Complaints, LoadError, Loader, Progress, Saved, Stamp, StateFolder, Version, Workspace,
-    approval, has_shrunk,
+    approval, shrinkage,
 };
-use crate::text::grouped;
 
 const POLL: Duration = Duration::from_secs(2);
 /// Editors move a file away for a moment while they save it.
@@ -139,17 +138,10 @@ impl FileSource {
         let (id, before) = live
             .or(self.saved.as_ref().map(|saved| (saved.id(), saved.entries())))
             .unwrap_or_default();
-        if id == version.id()
-            || !has_shrunk(before, version.entries())
-            || approval::is_given(&self.list.path, version.id())
-        {
+        let is_meant = || id == version.id() || approval::is_given(&self.list.path, version.id());
+        let Some(loss) = shrinkage(before, version.entries()).filter(|_| !is_meant()) else {
             return Ok(None);
-        }
-        let loss = format!(
-            "it has lost over half its entries, from {} to {}",
-            grouped(before),
-            grouped(version.entries())
-        );
+        };
         if self.list.options.feed {
             return Err(LoadError::Refused(format!(
                 "{loss}; if that is right, use `bloomgate update --force`"

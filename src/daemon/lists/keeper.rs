@@ -107,6 +107,14 @@ impl Slot {
         }
         status.last_failure = failure;
     }
+
+    pub fn set_publish_failure(&self, failure: Option<String>) {
+        let status = &mut self.outcome.lock().status;
+        if let Some(new) = failure.as_ref().filter(|_| failure != status.publish_failure) {
+            tracing::error!("list {}: cannot publish: {new}", status.name);
+        }
+        status.publish_failure = failure;
+    }
 }
 
 pub enum Step {

@@ -1,7 +1,9 @@
 //! The lists being served, and how new settings replace old ones.
 
 mod file;
+mod follower;
 mod keeper;
+mod publisher;
 mod saver;
 mod settle;
 mod watch;
@@ -14,10 +16,13 @@ use parking_lot::Mutex;
 use super::StartError;
 use super::status::{ListStatus, Outcome, ReloadReport};
 use crate::config::{Config, List, Matching, Setup, Source};
+use crate::fleet::Channel;
 use crate::judge::Judge;
 use crate::load::{StateFolder, list_folder};
 use file::FileSource;
+use follower::Follower;
 use keeper::{Keeper, Slot};
+use publisher::Publisher;
 use watch::Watch;
 
 struct Lineup {
@@ -51,6 +56,7 @@ struct Kept {
     list: Arc<List>,
     slot: Arc<Slot>,
     keeper: Keeper,
+    _publisher: Option<Keeper>,
 }
 
 /// Starts and stops the lists' keepers. Its methods block.
@@ -75,22 +81,35 @@ impl Supervisor {
         Ok(supervisor)
     }
 
-    fn keep(&self, list: &Arc<List>) -> Result<(Kept, Receiver<Outcome>), StartError> {
-        let folder = list_folder(&self.config.state_dir, &list.name);
+    fn keep(
+        &self,
+        list: &Arc<List>,
+        config: &Config,
+    ) -> Result<(Kept, Receiver<Outcome>), StartError> {
+        let folder = list_folder(&config.state_dir, &list.name);
         let state = StateFolder::open(folder.clone()).map_err(|error| {
-            StartError::config(&self.config, "state_dir", format!("{}: {error}", folder.display()))
+            StartError::config(config, "state_dir", format!("{}: {error}", folder.display()))
         })?;
-        let slot = Slot::new(list);
+        let channel =
+            || Channel::open(config, list).map_err(|error| StartError::Config(error.to_string()));
+        let (slot, mut publisher) = (Slot::new(list), None);
         let (keeper, outcome) = match &list.source {
-            Source::File(file) => Keeper::start(slot.clone(), |wake| {
-                let watch = self.watch.subscribe(&file.path, state.path(), wake);
-                FileSource::new(file.clone(), state, watch)
-            }),
+            Source::File(file) => {
+                if list.publish {
+                    let source = Publisher::new(channel()?, file.clone(), folder);
+                    publisher = Some(Keeper::start(slot.clone(), |_| source).0);
+                }
+                Keeper::start(slot.clone(), |wake| {
+                    let watch = self.watch.subscribe(&file.path, state.path(), wake);
+                    FileSource::new(file.clone(), state, watch)
+                })
+            }
             Source::Redis => {
-                return Err(StartError::config(&self.config, "source", "Redis is not supported"));
+                let source = Follower::new(channel()?, folder);
+                Keeper::start(slot.clone(), |_| source)
             }
         };
-        Ok((Kept { list: list.clone(), slot, keeper }, outcome))
+        Ok((Kept { list: list.clone(), slot, keeper, _publisher: publisher }, outcome))
     }
 
     /// Mail goes on under the old lineup until every list of the new one can serve.
@@ -105,7 +124,7 @@ impl Supervisor {
             let (slot, outcome) = match self.kept.iter().find(|kept| kept.list.name == list.name) {
                 Some(kept) => (kept.slot.clone(), kept.keeper.reload()),
                 None => {
-                    let (kept, outcome) = self.keep(list)?;
+                    let (kept, outcome) = self.keep(list, &config)?;
                     self.kept.push(kept);
                     (self.kept[self.kept.len() - 1].slot.clone(), outcome)
                 }
@@ -115,9 +134,17 @@ impl Supervisor {
         }
         let outcomes: Vec<_> =
             outcomes.iter().map(|outcome| outcome.recv().unwrap_or_default()).collect();
-        if let Some(Outcome { status, .. }) = outcomes.iter().find(|outcome| !outcome.is_serving) {
-            let cause = status.last_failure.clone().unwrap_or_default();
-            return Err(StartError::config(&config, &format!("list {}: path", status.name), cause));
+        if let Some((list, outcome)) =
+            config.lists.iter().zip(&outcomes).find(|(_, outcome)| !outcome.is_serving)
+        {
+            let cause = outcome.status.last_failure.clone().unwrap_or_default();
+            let error =
+                |key| StartError::config(&config, &format!("list {}: {key}", list.name), &cause);
+            return Err(if list.file().is_some() {
+                error("path")
+            } else {
+                error("source").may_pass()
+            });
         }
         let lineup = Lineup { matching: config.matching.clone(), lists: lineup };
         let retired = std::mem::replace(&mut *self.lists.0.lock(), lineup);

@@ -1,0 +1,96 @@
+//! Missing data is a failure, never "not listed", and the fleet recovers by itself.
+
+use rustix::process::Signal;
+
+use crate::fleet::{edition, follower, publisher, under_mail, wait_for_edition};
+use crate::server::Server;
+use crate::support::milter::CLEAN;
+use crate::support::{Daemon, wait_until};
+
+fn assert_only_hits_are_deferred(daemon: &Daemon<'_>) {
+    let mut milter = daemon.milter();
+    assert!(milter.sender("user1@list.test").starts_with("451 4.3.0"));
+    assert!(!milter.refuses(CLEAN));
+    assert_eq!(milter.message("user1@list.test", CLEAN, &["postmaster"]), "accept");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn lost_or_damaged_data_defers_hits() {
+    let server = Server::start("");
+    let (source, site) =
+        (publisher(&server.setting(), "", &edition(0)), follower(&server.setting()));
+    site.run(&["run"]).assert(1, &["is the list published?"]);
+    let buckets: Vec<_> = (0..300).map(|number| number.to_string()).collect();
+    let mut ids = Vec::new();
+    for harm in [
+        "FLUSHALL".into(),
+        "DEL KEY".into(),
+        format!("HDEL KEY {}", buckets.join(" ")),
+        format!("HSET KEY {} garbage!", buckets.join(" garbage! ")),
+    ] {
+        server.ask::<()>("FLUSHALL");
+        source.run(&["publish", "local"]).assert(0, &[]);
+        let (daemon, key) = (site.start(), server.publications().remove(0));
+        assert!(daemon.milter().refuses("user1@list.test") && !ids.contains(&key));
+        server.ask::<redis::Value>(&harm.replace("KEY", &key));
+        assert_only_hits_are_deferred(&daemon);
+        wait_until("the status", || daemon.status()["lists"][0]["last_failure"].is_string());
+        ids.push(key);
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_frozen_server_defers_hits_until_it_thaws() {
+    let server = Server::start("");
+    let (source, site) =
+        (publisher(&server.setting(), "", &edition(0)), follower(&server.setting()));
+    let (_origin, daemon) = (source.start(), site.start());
+    server.signal(Signal::STOP);
+    assert_only_hits_are_deferred(&daemon);
+    site.verdict_where(|line| line["reason"] == "list local cannot answer: Redis does not answer");
+    server.signal(Signal::CONT);
+    wait_for_edition(&daemon, 0);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_follower_restarts_during_an_outage_and_a_publisher_refills_redis() {
+    let mut server = Server::start("");
+    let (source, site) =
+        (publisher(&server.setting(), "", &edition(0)), follower(&server.setting()));
+    let origin = source.start();
+    site.start().stop();
+    server.kill();
+    let followers = [site.start()];
+    assert_only_hits_are_deferred(&followers[0]);
+    origin.save("list.txt", edition(1));
+    assert!(origin.milter().refuses("a@edition1.test"));
+    under_mail(&followers, || {
+        server.launch();
+        wait_for_edition(&followers[0], 1);
+        server.ask::<()>("FLUSHALL");
+        wait_for_edition(&followers[0], 1);
+    });
+    wait_until("the failures to clear", || {
+        followers[0].status()["lists"][0]["last_failure"].is_null()
+            && origin.status()["lists"][0]["publish_failure"].is_null()
+    });
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_publisher_replaces_an_old_version_that_a_restore_brings_back() {
+    let mut server = Server::start("");
+    let (source, site) =
+        (publisher(&server.setting(), "", &edition(0)), follower(&server.setting()));
+    let (origin, daemon) = (source.start(), site.start());
+    server.ask::<()>("SAVE");
+    origin.save("list.txt", edition(1));
+    wait_for_edition(&daemon, 1);
+    server.kill();
+    server.launch();
+    wait_until("a third publication", || origin.stderr().matches("published version").count() == 3);
+    wait_for_edition(&daemon, 1);
+}
