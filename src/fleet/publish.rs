@@ -30,6 +30,11 @@ const BATCH_BYTES: usize = 1 << 20;
 const GRACE_SECONDS: u64 = 5;
 const LAST_GRACE_SECONDS: u64 = 2;
 
+/// Makes the draft and its expiry in one step, so that no kill can come between them.
+const BEGIN: &str = "
+    redis.call('HSET', KEYS[1], ARGV[1], '')
+    redis.call('EXPIRE', KEYS[1], ARGV[2])";
+
 /// Moves the pointer if it is as last read and the draft is whole, and retires older
 /// publications. Keys: pointer, draft, replaced, the one before.
 const SWITCH: &str = "
@@ -124,12 +129,11 @@ impl Draft<'_> {
         if self.pending_bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
     }
 
-    /// One transaction, so that no data is ever in Redis without its expiry.
     fn flush(&mut self) -> Result<(), StoreError> {
         let Some(command) = self.pending.take() else { return Ok(()) };
         self.pending_bytes = 0;
         let mut commands = redis::pipe();
-        commands.atomic().add_command(command).expire(&self.key, DRAFT_SECONDS);
+        commands.add_command(command).expire(&self.key, DRAFT_SECONDS);
         self.channel.link.run(commands)
     }
 
@@ -180,6 +184,15 @@ impl Draft<'_> {
         scratch: &Path,
     ) -> Result<(), StoreError> {
         let (spills, effects) = gather(store, &description.layout, scratch)?;
+        let mut begin = redis::pipe();
+        begin
+            .cmd("EVAL")
+            .arg(BEGIN)
+            .arg(1)
+            .arg(&self.key)
+            .arg(DESCRIPTION_FIELD)
+            .arg(DRAFT_SECONDS);
+        self.channel.link.run::<()>(begin)?;
         self.write_buckets(&description.layout, &spills, &effects)?;
         description.layout.effects = effects.into_iter().take(COMMON_EFFECTS).collect();
         for (index, filter) in blocklist.filters.iter().enumerate() {
