@@ -1,5 +1,6 @@
 //! Postfix with bloomgate as a policy service.
 
+use crate::host::ADDRESS;
 use crate::mail::Fate::*;
 use crate::mail::{Fate, Mail};
 use crate::manual::snippets;
@@ -20,8 +21,10 @@ fn every_action(server: &Server, daemon: &Daemon) {
     scenarios::expect_mixed(server, Mail::with_sender, "tag", [Tagged, Tagged]);
 
     // Postfix discards or holds a message for all its recipients or for none.
-    for (action, listed_first, listed_last) in [("hold", [Held, SEND_SEPARATELY], [Tagged, Tagged])]
-    {
+    for (action, listed_first, listed_last) in [
+        ("discard", [Dropped, SEND_SEPARATELY], [Delivered, SEND_SEPARATELY]),
+        ("hold", [Held, SEND_SEPARATELY], [Tagged, Tagged]),
+    ] {
         for (sender, [affected, spared]) in scenarios::mixed(action) {
             let mail = Mail::with_sender(&sender);
             server.expect(mail.clone().to(&[affected, spared]), &listed_first);
@@ -58,8 +61,30 @@ fn an_allowed_sender_still_meets_later_restrictions() {
     let [listen, main_cf] = over_tcp();
     let (host, site) = (postfix::host(), scenarios::site(&listen));
     let _daemon = site.start();
-    let server = postfix::start(&host, &format!("{main_cf}  reject\n"));
+    let then_reject = main_cf.replacen('}', "}, reject", 1);
+    let server = postfix::start(&host, &then_reject);
     server.expect(Mail::with_sender(&listed("ok")), &[RefusedEarly("554 5.7.1")]);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn a_client_that_postfix_permits_first_is_not_judged() {
+    let [listen, main_cf] = over_tcp();
+    let (host, site) = (postfix::host(), scenarios::site(&listen));
+    let _daemon = site.start();
+    let main_cf = main_cf.replacen('=', "= permit_mynetworks,", 1);
+    let server = postfix::start(&host, &format!("{main_cf}mynetworks = {ADDRESS}\n"));
+    scenarios::mail_passes(&server);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn one_plain_check_carries_out_actions_for_all_recipients() {
+    let [listen, _] = over_tcp();
+    let (host, site) = (postfix::host(), scenarios::site(&listen));
+    let daemon = site.start();
+    let main_cf = "smtpd_sender_restrictions = check_policy_service inet:127.0.0.1:8896\n";
+    scenarios::envelope(&postfix::start(&host, main_cf), &daemon);
 }
 
 #[test]
