@@ -147,6 +147,8 @@ fn explain(error: &toml::de::Error, text: &str) -> String {
         "the file holds NUL bytes, as UTF-16 without a BOM does; save it as UTF-8".into()
     } else if line.contains(['“', '”', '‘', '’']) {
         "a typographic quote stands where a plain one is needed".into()
+    } else if line.contains('\u{a0}') {
+        "a non-breaking space stands where a plain one is needed".into()
     } else if key == "[list]" {
         "each list starts with [[list]], in double brackets".into()
     } else if key == "password" && message.starts_with("invalid type") {

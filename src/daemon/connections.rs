@@ -12,6 +12,7 @@ use crate::limits;
 
 /// An MTA says nothing while a slow client sends a message. libmilter waits 7,210 s.
 const IDLE_LIMIT: Duration = Duration::from_secs(3 * 3600);
+const NEWCOMER_TIME: Duration = Duration::from_millis(100);
 /// What each connection may hold even when the shared budget is spent: an ordinary message.
 const ALLOWANCE_BYTES: usize = 16 << 10;
 
@@ -74,10 +75,10 @@ impl Connections {
     pub fn evict_one(&self) {
         let mut seats = self.seats.lock();
         let open = seats.taken.iter_mut().map(|(_, seat)| seat).filter(|seat| seat.task.is_some());
+        // A newcomer has had no time to start its message.
+        let newcomers = Instant::now() - NEWCOMER_TIME;
         let victim = open.min_by_key(|seat| {
-            // A newcomer has had no time to start its message, and is no better a victim.
-            seat.last_active
-                + if seat.mid_message { Duration::from_secs(1) } else { Duration::ZERO }
+            (seat.mid_message || seat.last_active > newcomers, seat.last_active)
         });
         victim.and_then(|seat| seat.task.take()).inspect(|task| task.abort());
     }
@@ -127,5 +128,25 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         let mut seats = self.connections.seats.lock();
         seats.charged -= seats.taken.remove(self.seat).charged;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_frees_its_seat_and_its_memory_and_spares_the_others() {
+        let (connections, (finish, finished)) =
+            (Connections::new(10), tokio::sync::oneshot::channel());
+        connections.spawn(|ticket| async move {
+            ticket.update(true, limits::BUFFERED_BYTES);
+            panic!("on purpose");
+        });
+        connections.spawn(|ticket| async move {
+            tokio::task::yield_now().await;
+            finish.send((ticket.connections.count(), ticket.update(true, 1 << 20))).unwrap();
+        });
+        assert_eq!(finished.await, Ok((1, true)));
     }
 }

@@ -43,6 +43,15 @@ struct Manifest {
     stamp: Option<Stamp>,
 }
 
+impl Manifest {
+    fn read(path: &Path) -> io::Result<Option<Self>> {
+        let parse = |bytes: Vec<u8>| {
+            serde_json::from_slice(&bytes).map_err(|_| damaged("the manifest cannot be parsed"))
+        };
+        sealed::read(path)?.map(parse).transpose()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct SavedPart {
     segment: u64,
@@ -71,6 +80,14 @@ fn segment_numbers(folder: &Path) -> io::Result<Vec<u64>> {
     Ok(fs::read_dir(folder)?.flatten().filter_map(number).collect())
 }
 
+/// Removes the segments numbered below `end`, except those `kept`.
+fn remove_segments(folder: &Path, end: u64, kept: &[u64]) -> io::Result<()> {
+    let mut unused = segment_numbers(folder)?
+        .into_iter()
+        .filter(|number| *number < end && !kept.contains(number));
+    unused.try_for_each(|number| fs::remove_file(segment_path(folder, number)))
+}
+
 /// The folder of the list with this name.
 pub fn list_folder(state_dir: &Path, name: &str) -> PathBuf {
     state_dir.join("lists").join(escaped_name(name))
@@ -91,9 +108,7 @@ impl Saved {
     /// Gives nothing if no version was ever saved here.
     pub fn read(folder: &Path) -> io::Result<Option<Self>> {
         let open = |name: &str| -> io::Result<Option<Self>> {
-            let Some(bytes) = sealed::read(&folder.join(name))? else { return Ok(None) };
-            let manifest: Manifest = serde_json::from_slice(&bytes)
-                .map_err(|_| damaged("the manifest cannot be parsed"))?;
+            let Some(manifest) = Manifest::read(&folder.join(name))? else { return Ok(None) };
             if name == STAGED && (manifest.boot.is_empty() || manifest.boot != boot_id()) {
                 return Ok(None);
             }
@@ -165,6 +180,13 @@ impl StateFolder {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         let next = segment_numbers(&path)?.into_iter().max().map_or(1, |last| last + 1);
+        // Kills during loads leave segments behind, which could fill the disk.
+        if let [Ok(staged), Ok(committed)] =
+            [STAGED, COMMITTED].map(|name| Manifest::read(&path.join(name)))
+        {
+            let parts = staged.into_iter().chain(committed).flat_map(|manifest| manifest.parts);
+            remove_segments(&path, next, &parts.map(|part| part.segment).collect::<Vec<_>>())?;
+        }
         let numbers = Mutex::new(Numbers { first_draft: next, next });
         Ok(Self { path, numbers })
     }
@@ -261,11 +283,6 @@ impl Commit {
             File::open(segment_path(&self.folder, number))?.sync_all()?;
         }
         sealed::write(&self.folder.join(COMMITTED), &[&self.manifest], sealed::Wait::ForDisk)?;
-        for number in segment_numbers(&self.folder)? {
-            if number < self.first_newer && !self.segments.contains(&number) {
-                fs::remove_file(segment_path(&self.folder, number))?;
-            }
-        }
-        Ok(())
+        remove_segments(&self.folder, self.first_newer, &self.segments)
     }
 }

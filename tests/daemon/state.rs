@@ -49,8 +49,14 @@ fn an_unchanged_list_is_not_rebuilt_and_changed_settings_are_obeyed() {
 
 #[test]
 fn format_1_opens_whole() {
+    open_format_1("");
+    // Other settings take the path that every later release takes: a rebuild from the text.
+    open_format_1("[filter]\nfalse_positive_rate = 0.01");
+}
+
+fn open_format_1(settings: &str) {
     let site = Site::empty();
-    site.configure("[[list]]\nname = 'local'\npath = 'gone.txt'");
+    site.configure(&format!("{settings}\n[[list]]\nname = 'local'\npath = 'gone.txt'"));
     copy_folder(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"),
         &site.path("state/lists/local"),
@@ -180,6 +186,17 @@ fn a_filter_miss_never_touches_the_store() {
     assert!(milter.sender("a@junk.test").starts_with("451 4.3.0"));
     drop(daemon);
     site.run(&["run"]).assert(78, &["the last good version cannot be used", "list.txt"]);
+}
+
+#[test]
+fn what_a_killed_load_left_is_removed_even_if_no_load_succeeds() {
+    let site = Site::with_list("junk.test\n");
+    site.start().stop();
+    let saved = segments(&site);
+    site.write("state/lists/local/7.segment", "half");
+    site.write("list.txt", "<html>");
+    assert!(site.start().milter().refuses("a@junk.test"));
+    assert_eq!(segments(&site), saved);
 }
 
 #[test]

@@ -63,6 +63,4 @@ impl Source for Follower {
         slot.set_failure(failure.map(|error| error.to_string()));
         Step::Settled(POLL)
     }
-
-    fn look_again(&mut self) {}
 }

@@ -128,7 +128,7 @@ pub trait Source: Send + 'static {
     fn step(&mut self, slot: &Slot) -> Step;
 
     /// Makes the next step read the source, even if it looks unchanged.
-    fn look_again(&mut self);
+    fn look_again(&mut self) {}
 }
 
 /// Stops its thread when dropped.
@@ -199,5 +199,38 @@ fn keep(mut source: impl Source, slot: &Slot, inbox: &Receiver<Wake>, first: Sen
                 Wake::Stop => return,
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Setup;
+
+    /// Panics at its second step.
+    struct Fickle(u32);
+
+    impl Source for Fickle {
+        fn step(&mut self, slot: &Slot) -> Step {
+            self.0 += 1;
+            assert_ne!(self.0, 2, "on purpose");
+            slot.serve(Arc::new(Blocklist::empty()), Timestamp::now());
+            slot.set_failure(None);
+            Step::Settled(Duration::from_secs(3600))
+        }
+    }
+
+    #[test]
+    fn a_panic_in_a_reload_leaves_the_list_serving_and_the_keeper_alive() {
+        let config = Setup { lists: vec!["list.txt".into()], ..Setup::default() }.load().unwrap();
+        let slot = Slot::new(&config.lists[0]);
+        let (keeper, first) = Keeper::start(slot.clone(), |_| Fickle(0));
+        assert!(first.recv().unwrap().is_serving);
+        let serial = slot.current().serial;
+        assert!(
+            keeper.reload().recv().unwrap().status.last_failure.unwrap().contains("internal fault")
+        );
+        assert_eq!(slot.current().serial, serial);
+        assert_eq!(keeper.reload().recv().unwrap().status.last_failure, None);
     }
 }

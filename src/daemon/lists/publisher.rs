@@ -80,6 +80,4 @@ impl Source for Publisher {
         }
         Step::Settled(TICK)
     }
-
-    fn look_again(&mut self) {}
 }
