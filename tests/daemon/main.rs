@@ -14,4 +14,5 @@ mod matching;
 mod milter;
 mod policy;
 mod reload;
+mod soak;
 mod state;

@@ -1,0 +1,99 @@
+//! The fuzzers' properties, on seeded mutations of a few sound inputs.
+
+mod targets;
+
+fn mutations(property: fn(&[u8]), rounds: usize, seeds: &[&[u8]]) {
+    let mut rng = fastrand::Rng::with_seed(10);
+    for _ in 0..rounds {
+        let mut input = seeds[rng.usize(..seeds.len())].to_vec();
+        for _ in 0..rng.usize(..5) {
+            let (at, donor) = (rng.usize(..input.len()), seeds[rng.usize(..seeds.len())]);
+            let start = rng.usize(..donor.len());
+            let piece = &donor[start..rng.usize(start..donor.len()) + 1];
+            match rng.u8(..4) {
+                0 => input[at] = rng.u8(..),
+                1 => input[at] = piece[0],
+                2 => drop(input.splice(at..at, piece.iter().copied())),
+                _ => {
+                    drop(input.splice(at..input.len().min(at + piece.len()), piece.iter().copied()))
+                }
+            }
+        }
+        if std::panic::catch_unwind(|| property(&input)).is_err() {
+            panic!("the input was b\"{}\"", input.escape_ascii());
+        }
+    }
+}
+
+#[test]
+fn milter() {
+    let session = |packets: &[&str]| -> Vec<u8> {
+        packets
+            .iter()
+            .flat_map(|packet| [&(packet.len() as u32).to_be_bytes(), packet.as_bytes()].concat())
+            .collect()
+    };
+    let remote = session(&[
+        "Chost\x004\0\x19192.0.2.1\0",
+        "DMi\0AB\0{mail_addr}\0a@hold.test\0",
+        "M<a@junk.test>\0",
+        "R<b@our.test>\0",
+        "R<postmaster>\0",
+        "LFrom\0tag@x.test\0",
+        "E",
+        "A",
+        "Q",
+    ]);
+    let local = session(&[
+        "Ma@void.test\0",
+        "Rb@our.test\0",
+        "Rabuse@our.test\0",
+        "T",
+        "LFrom\0\"x\" (y) <a@junk.test>\0",
+        "E",
+        "K",
+    ]);
+    mutations(targets::milter, 30_000, &[&remote, &local]);
+}
+
+#[test]
+fn policy() {
+    let postfix = b"protocol_state=RCPT\ninstance=1\nsender=a@hold.test\nrecipient=b@our.test\n\ninstance=1\nsender=a@void.test\n\n";
+    let exim = b"protocol_state=END-OF-MESSAGE\r\nsender=\"a\"@junk.test\r\nrecipients=a@b, \"c,\"@d\r\nheader_from=tag@x\r\n\r\n";
+    mutations(targets::policy, 30_000, &[postfix, exim]);
+}
+
+#[test]
+fn address() {
+    let seeds = [
+        "\"A \\\" b\" (c (d)) <@e,@f:G.h+i@[IPv6:::1]>",
+        "Team: =?a?q?b?= É\u{301}ς@Bücher。test.;",
+        "SRS1=a=b.c==d=e=f.g=prvs=h=i@j!k",
+    ];
+    mutations(targets::address, 100_000, &seeds.map(str::as_bytes));
+}
+
+#[test]
+fn list() {
+    let lines = b"a@x.test OK\n*@y*.test\n # c\n  550 5.1.1 text\nif /a/\n/b+/i ERROR:4.2.2:\"450 x\"\nendif\nA <b@c.d>; e@f.g\r\n";
+    let (once, often) = ([b"\0", &lines[..]].concat(), [b"\xf0", &lines[..]].concat());
+    mutations(
+        targets::list,
+        8000,
+        &[
+            &once,
+            &often,
+            b"\x02id;mail\n1;\"a@x.test\"\n2;\"b\nc\";y.test\n",
+            b"\x03[\"a@x.test\", [1],\n\"\\u00e9.test\"]",
+        ],
+    );
+}
+
+#[test]
+fn state() {
+    mutations(
+        targets::state,
+        3000,
+        &[b"\0\x09\0\0", b"\x01\0\x99\x07", b"\x02\0\x10\xff\x02\0\x01", b"\x03\x01\x20\x09"],
+    );
+}

@@ -1,0 +1,196 @@
+//! What must hold for any bytes at all. The seeded tests and the fuzzers both call these.
+
+use std::path::Path;
+use std::sync::LazyLock;
+use std::{fs, io::Read};
+
+use bloomgate::address::{Address, header_addresses};
+use bloomgate::config::{Config, Setup};
+use bloomgate::judge::Judge;
+use bloomgate::list::{Context, Format, Lines, Options, Parser, Text};
+use bloomgate::load::{Loader, Progress, Saved, StateFolder, Version, Workspace, sealed};
+use bloomgate::protocol::milter::Milter;
+use bloomgate::protocol::policy::Policy;
+use bloomgate::protocol::{Session, Step};
+use bloomgate::store::chunk::Chunker;
+use pollster::block_on;
+
+const LIST: &str =
+    "junk.test REJECT 100%\npal@junk.test OK\nhold.test HOLD\nvoid.test DISCARD\n/^tag/ TAG\n";
+
+/// A list, loaded and saved once.
+struct Fixture {
+    config: Config,
+    version: Version,
+    /// The saved manifest without its seal, and the segment.
+    files: [Vec<u8>; 2],
+}
+
+static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("list.txt"), LIST).unwrap();
+    let config =
+        Setup { lists: vec![folder.path().join("list.txt")], ..Setup::default() }.load().unwrap();
+    let (list, state) =
+        (config.lists[0].file().unwrap(), StateFolder::open(folder.path().join("state")).unwrap());
+    let version =
+        Loader { list, workspace: Workspace::State(&state), progress: &Progress::default() }
+            .load(None)
+            .unwrap();
+    state.stage(&version, list).unwrap().run().unwrap();
+    let manifest = sealed::read(&state.path().join("manifest")).unwrap().unwrap();
+    Fixture {
+        files: [manifest, fs::read(state.path().join("1.segment")).unwrap()],
+        version,
+        config,
+    }
+});
+
+/// What the session answers when the input arrives `piece` bytes at a time.
+fn converse(mut session: impl Session, input: &[u8], piece: usize) -> Vec<u8> {
+    let Fixture { config, version, .. } = &*FIXTURE;
+    let judge = Judge {
+        matching: config.matching.clone(),
+        lists: vec![(config.lists[0].clone(), version.blocklist.clone())],
+    };
+    let (mut output, mut handled, mut arrived) = (Vec::new(), 0, 0);
+    loop {
+        match session.advance(&input[handled..arrived], &mut output) {
+            Step::Handled(len) => handled += len,
+            Step::Ask(len, question) => {
+                handled += len;
+                let mut decision = block_on(judge.decide(question, session.message()));
+                session.review(question, &mut decision);
+                session.answer(question, &decision, &mut output);
+            }
+            Step::NeedMore if arrived < input.len() => arrived = input.len().min(arrived + piece),
+            Step::NeedMore | Step::Quit | Step::Broken(_) => return output,
+        }
+    }
+}
+
+fn is_printable(text: &[u8]) -> bool {
+    text.iter().all(|byte| (b' '..=b'~').contains(byte))
+}
+
+/// Answers are whole packets with clean replies, however the input is cut up.
+pub fn milter(data: &[u8]) {
+    let input = [b"\0\0\0\x0dO\0\0\0\x06\0\0\x01\xff\0\x1f\xff\xff", data].concat();
+    let output = converse(Milter::new(true), &input, input.len());
+    assert_eq!(output, converse(Milter::new(true), &input, 3));
+    let mut rest = &output[..];
+    while let Some((len, after)) = rest.split_first_chunk() {
+        let packet;
+        (packet, rest) = after.split_at(u32::from_be_bytes(*len) as usize);
+        if let [b'y', text @ .., last] = packet {
+            assert!(
+                *last == 0
+                    && is_printable(text)
+                    && !String::from_utf8_lossy(text).replace("%%", "").contains('%')
+            );
+        }
+    }
+    assert!(rest.is_empty());
+}
+
+/// Answers are single clean lines and never OK, however the input is cut up.
+pub fn policy(data: &[u8]) {
+    let output = converse(Policy::new(Default::default()), data, data.len());
+    assert_eq!(output, converse(Policy::new(Default::default()), data, 1));
+    for answer in String::from_utf8(output).unwrap().split_terminator("\n\n") {
+        assert!(
+            answer.starts_with("action=")
+                && !answer.starts_with("action=OK")
+                && is_printable(answer.as_bytes())
+        );
+    }
+}
+
+/// The canonical form is stable, and nothing before a mailbox can hide it.
+pub fn address(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    let address = Address::from_envelope(&text);
+    assert_eq!(Address::new(address.local(), address.domain()), address);
+    assert!(address.originals().count() <= 8 && !address.spellings().is_empty());
+    if let Ok(found) = header_addresses(&format!("{text} , <kim@post.test>"), 50) {
+        assert!(found.contains(&Address::new("kim", "post.test")));
+    }
+}
+
+/// Text reads the same in chunks as whole. The first byte picks the format and how often the
+/// rest is repeated, so that short inputs reach the chunker too.
+pub fn list(data: &[u8]) {
+    let Some((&choice, text)) = data.split_first() else { return };
+    let format = [Format::Lines, Format::Lines, Format::Csv, Format::Json][usize::from(choice % 4)];
+    let repeated = text.repeat(if choice < 240 { 1 } else { 30_000 / (text.len() + 30) + 1 });
+    let options = Options { format, feed: choice & 4 != 0, ..Options::default() };
+    let Ok(Text { mut reader, dialect }) =
+        Text::open(&repeated[..], &options, &std::env::temp_dir())
+    else {
+        return;
+    };
+    let mut whole = Vec::new();
+    reader.read_to_end(&mut whole).unwrap();
+    let mut parser = Parser::new(&options, dialect);
+    let mut expected = Lines::new(&whole, dialect, Context::default());
+    let (mut chunker, mut parsed_bytes) = (Chunker::new(&whole[..], dialect), 0);
+    while let Some(cut) = chunker.next(None).unwrap() {
+        for line in Lines::new(cut.text, dialect, cut.context) {
+            let twin = expected.next().unwrap();
+            assert_eq!(
+                (line.text, line.continued, line.flaw),
+                (twin.text, twin.continued, twin.flaw)
+            );
+            if parsed_bytes <= text.len() {
+                let parsed = parser.parse(&line);
+                let replies =
+                    parsed.entries().filter_map(|entry| parsed.rule(entry, 1, &options).reply);
+                replies.for_each(|reply| assert!(is_printable(reply.as_str().as_bytes())));
+                parsed_bytes += line.text.len() + 1;
+            }
+        }
+    }
+    assert!(expected.next().is_none());
+}
+
+/// Damaged state gives an error or the right rule. Each three bytes are a place and a value.
+/// If the first byte is odd, the manifest is damaged under a valid seal instead, which only
+/// must not cause a panic.
+pub fn state(data: &[u8]) {
+    let Some((&choice, edits)) = data.split_first() else { return };
+    let (mut files, is_forged) = (FIXTURE.files.clone(), choice % 2 == 1);
+    let target = &mut files[usize::from(!is_forged)];
+    for &[high, low, value] in edits.as_chunks().0 {
+        let at = usize::from(u16::from_be_bytes([high, low])) % target.len();
+        match choice {
+            0 => target.truncate(at.max(1)),
+            _ if is_forged && target[at].is_ascii_digit() => target[at] = b'0' + value % 10,
+            _ => target[at] = value,
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    sealed::write(&folder.path().join("manifest"), &[&files[0]], sealed::Wait::No).unwrap();
+    fs::write(folder.path().join("1.segment"), &files[1]).unwrap();
+    for version in reopened(folder.path()) {
+        for sender in ["a@junk.test", "pal@junk.test", "a@void.test", "tag@x.test", "a@else.test"] {
+            let [found, right] = [&version, &FIXTURE.version].map(|version| {
+                let (list, address) = (&version.blocklist, Address::from_envelope(sender));
+                let screened =
+                    list.screen(&address, &FIXTURE.config.matching.protected, &mut String::new());
+                block_on(list.confirm(&address, &screened)).rule
+            });
+            assert!(is_forged || found.is_err() || found == right);
+        }
+    }
+}
+
+/// The saved version as it is, and rebuilt from its text, as far as each succeeds.
+fn reopened(folder: &Path) -> Vec<Version> {
+    let Ok(Some(saved)) = Saved::read(folder) else { return Vec::new() };
+    let list = FIXTURE.config.lists[0].file().unwrap();
+    let loader = Loader { list, workspace: Workspace::Scratch, progress: &Progress::default() };
+    [loader.reopen(&saved), loader.rebuild(&saved.text, saved.loaded())]
+        .into_iter()
+        .flatten()
+        .collect()
+}
