@@ -3,6 +3,7 @@
 use crate::address::{Address, NULL_SENDER, TooManyAddresses, header_addresses, without_brackets};
 use crate::blocklist::Finding;
 use crate::limits;
+use crate::text::shortened;
 use crate::verdict::Origin;
 
 /// Roughly what a recipient or a header costs beside its text.
@@ -52,11 +53,11 @@ pub struct Message {
 impl Message {
     /// A message from `raw`, which `read` turns into an address.
     pub fn from_sender(raw: &str, read: fn(&str) -> Address) -> Self {
-        let mut message = Self::default();
-        message.sender = match without_brackets(raw) {
+        let sender = match without_brackets(raw) {
             "" => NULL_SENDER.into(),
-            sender => crate::text::shortened(sender, limits::ADDRESS_BYTES).into(),
+            sender => shortened(sender, limits::ADDRESS_BYTES).into(),
         };
+        let mut message = Self { sender, ..Self::default() };
         message.add_sender(raw, read);
         message
     }

@@ -52,7 +52,8 @@ fn every_way_of_saving_takes_effect_on_an_open_connection() {
     let daemon = start_unprivileged(&site);
     let mut milter = daemon.milter();
     let (list, draft) = (site.path("list.txt"), site.path("draft"));
-    let ways: [(&str, &dyn Fn(&str)); 5] = [
+    type Save<'a> = &'a dyn Fn(&str);
+    let ways: [(&str, Save<'_>); 5] = [
         ("in-place", &|text| site.write("list.txt", text)),
         ("rename", &|text| {
             site.write("draft", text);

@@ -32,7 +32,9 @@ impl Saver {
     }
 
     pub fn commit(&self, commit: Commit, retired: Option<Version>) {
-        let _ = self.commits.as_ref().map(|commits| commits.send((commit, retired)));
+        if let Some(commits) = &self.commits {
+            let _ = commits.send((commit, retired));
+        }
     }
 }
 
