@@ -1,0 +1,115 @@
+//! The commands that an administrator waits for, with a daemon serving the main list.
+
+use std::fs;
+use std::process::Command;
+use std::time::Duration;
+
+use super::check::check_ours;
+use super::edit::{check_all_changed, editable};
+use crate::bench::Bench;
+use crate::measure::{Outcome, ensure, median, repeat, seconds};
+use crate::process::{output_of, output_with_code};
+use crate::servers::Server;
+use crate::servers::bloomgate::Bloomgate;
+use crate::table::{Row, Unit, grouped, size};
+use crate::workload::edits::{Edit, EditedList};
+use crate::workload::senders::Senders;
+
+const LOG_LINES: usize = 1_000_000;
+
+fn time(
+    command: &mut Command,
+    exit_code: i32,
+    check: impl Fn(&str) -> Outcome<()>,
+) -> Outcome<f64> {
+    let times = repeat(|| {
+        let mut output = String::new();
+        let seconds = seconds(|| output_with_code(command, exit_code).map(|text| output = text))?;
+        check(&output).map(|()| seconds)
+    })?;
+    Ok(median(times))
+}
+
+fn check_one(bloomgate: &Bloomgate, senders: Senders) -> Outcome<f64> {
+    let sender = senders.last_listed();
+    time(bloomgate.command("check")?.arg(&sender.address), 1, |output| {
+        check_ours(output, [sender.clone()].into_iter())
+    })
+}
+
+fn status(bloomgate: &Bloomgate, entries: u64) -> Outcome<f64> {
+    time(bloomgate.command("status")?.arg("--json"), 0, |output| {
+        let shown = &serde_json::from_str::<serde_json::Value>(output)?["lists"][0]["entries"];
+        ensure!(*shown == entries, "status shows {shown} entries, not {entries}");
+        Ok(())
+    })
+}
+
+fn export(bloomgate: &Bloomgate, entries: u64) -> Outcome<f64> {
+    let file = bloomgate.path("filter.guava");
+    time(bloomgate.command("export")?.args(["--guava", Bloomgate::LIST]).arg(&file), 0, |_| {
+        // One false positive in a thousand takes 14.4 bits a key.
+        let bytes = fs::metadata(&file)?.len();
+        ensure!(bytes * 8 > entries * 14, "{bytes} bytes cannot be the filter of {entries} keys");
+        Ok(fs::remove_file(&file)?)
+    })
+}
+
+fn update(bloomgate: &Bloomgate, server: &Server, list: &mut EditedList) -> Outcome<f64> {
+    let times = repeat(|| {
+        let draft = list.draft(Edit::Change, 0.5)?;
+        let mut command = bloomgate.command("update")?;
+        command.arg(Bloomgate::LIST).arg(&draft.file);
+        let seconds = seconds(|| output_of(&mut command).map(drop))?;
+        // It waits for the daemon, so the edit must be live already.
+        check_all_changed(server, &draft.changed).map(|()| seconds)
+    })?;
+    Ok(median(times))
+}
+
+/// Over a log that the daemon wrote, repeated to a fixed length.
+fn report(bench: &Bench, format: &'static str, lines: usize) -> Outcome<f64> {
+    let mut bloomgate = Bloomgate::plain(bench, bench.variant_entries())?;
+    bloomgate.log_format = format;
+    let server = bloomgate.start()?;
+    server.filter.flood(server.senders, Duration::from_secs(1))?;
+    server.process.stop()?;
+    let written = fs::read_to_string(bloomgate.verdict_log())?;
+    let log: String = written.split_inclusive('\n').cycle().take(lines).collect();
+    let rejected = log.lines().filter(|line| line.contains("reject")).count() as u64;
+    fs::write(bloomgate.verdict_log(), log)?;
+
+    time(bloomgate.command("report")?.arg(bloomgate.verdict_log()), 0, |output| {
+        let shown = output.contains(&grouped(rejected)) || output.contains(&rejected.to_string());
+        ensure!(shown, "the report does not show the log's {rejected} rejections");
+        Ok(())
+    })
+}
+
+pub fn each(bench: &Bench) -> Outcome<Vec<Row>> {
+    let entries = bench.entries;
+    let mut list = editable(bench, entries)?;
+    let bloomgate = Bloomgate::serving(bench, &list.path, Senders::of(entries))?;
+    let server = bloomgate.start()?;
+
+    let row = |command: &str, seconds| {
+        Row::new(format!("{command} with {}", size(entries)), Unit::Seconds, seconds)
+    };
+    let first_load = || Ok(server.start_seconds);
+    let mut rows = vec![
+        row("`check` of one address", check_one(&bloomgate, server.senders)),
+        row("`status`", status(&bloomgate, entries)),
+        row("`export`", export(&bloomgate, entries)),
+        // Exit 0 is lint's verdict: the list is clean.
+        row("`lint`", time(&mut bloomgate.command("lint")?, 0, |_| Ok(())))
+            .beside("first load", first_load()),
+        row("`update` of one line", update(&bloomgate, &server, &mut list))
+            .beside("first load", first_load()),
+    ];
+    let lines = LOG_LINES.min(entries as usize);
+    for format in ["text", "json"] {
+        let measure = format!("`report` on {} lines of {format}", size(lines as u64));
+        rows.push(Row::new(measure, Unit::Seconds, report(bench, format, lines)));
+    }
+    Ok(rows)
+}

@@ -1,0 +1,210 @@
+//! A private Postfix that listens on loopback, queues in memory and discards all mail; and its
+//! lmdb tables.
+
+use std::fs::{self, File, Permissions};
+use std::net::SocketAddr;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use tempfile::TempDir;
+
+use crate::bench::Bench;
+use crate::client::traffic::CLIENTS;
+use crate::client::{BODY_BYTES, CLIENT_NAME, Endpoint, PATIENCE, RECIPIENT, free_port};
+use crate::measure::{Outcome, seconds, wait_until};
+use crate::process::{Process, contained, output_of, peak_private_bytes};
+use crate::workload::formats::Format;
+use crate::workload::senders::Senders;
+use crate::workload::warm;
+
+const SETTINGS: &str = "\
+compatibility_level = 3.6
+myhostname = mx.our.example
+mydestination = our.example
+inet_interfaces = loopback-only
+inet_protocols = ipv4
+mynetworks = 127.0.0.0/8
+local_recipient_maps =
+alias_maps =
+alias_database =
+default_transport = discard
+local_transport = discard
+relay_transport = discard
+smtpd_peername_lookup = no
+in_flow_delay = 0
+";
+
+const SERVICES: &str = "\
+cleanup unix       n - n -   0 cleanup
+qmgr    unix       n - n 300 1 qmgr
+rewrite unix       - - n -   - trivial-rewrite
+discard unix       - - n -   - discard
+bounce  unix       - - n -   0 bounce
+defer   unix       - - n -   0 bounce
+trace   unix       - - n -   0 bounce
+anvil   unix       - - n -   1 anvil
+proxymap unix      - - n -   - proxymap
+postlog unix-dgram n - n -   1 postlogd
+";
+
+/// A Postfix that is being set up: one SMTP port for each way of filtering.
+pub struct Plan {
+    folder: TempDir,
+    services: String,
+}
+
+impl Plan {
+    pub fn new() -> Outcome<Self> {
+        let folder = TempDir::with_prefix_in("bloomgate-bench-", "/dev/shm")?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o755))?;
+        Ok(Self { folder, services: SERVICES.to_owned() })
+    }
+
+    /// A socket that Postfix's own user can reach.
+    pub fn socket(&self, name: &str) -> Endpoint {
+        Endpoint::Unix(self.folder.path().join(name))
+    }
+
+    pub fn unfiltered_port(&mut self) -> Outcome<SocketAddr> {
+        self.port("smtpd_milters =")
+    }
+
+    pub fn milter_port(&mut self, milter: &Endpoint) -> Outcome<SocketAddr> {
+        self.port(&format!("smtpd_milters = {milter}"))
+    }
+
+    pub fn table_port(&mut self, table: &Table) -> Outcome<SocketAddr> {
+        self.port(&format!("smtpd_sender_restrictions = check_sender_access {}", table.name()))
+    }
+
+    fn port(&mut self, setting: &str) -> Outcome<SocketAddr> {
+        let port = free_port()?;
+        self.services += &format!("{port} inet n - n - - smtpd -o {{ {setting} }}\n");
+        Ok(port)
+    }
+
+    pub fn start(self) -> Outcome<Postfix> {
+        let Self { folder, services } = self;
+        let (home, settings) = (folder.path().display(), folder.path().join("etc"));
+        let places = format!(
+            "queue_directory = {home}/queue\ndata_directory = {home}/data\n\
+             maillog_file = {home}/mail.log\nmaillog_file_prefixes = {home}\n"
+        );
+        fs::create_dir(&settings)?;
+        fs::create_dir(folder.path().join("queue"))?;
+        write_aged(&settings.join("main.cf"), &(places + SETTINGS))?;
+        write_aged(&settings.join("master.cf"), &services)?;
+        // This makes the queue's folders.
+        output_of(Command::new("postfix").arg("-c").arg(&settings).arg("check"))?;
+
+        let mut command =
+            contained(&[], r#""$(postconf -c "$1" -h daemon_directory)/master" -c "$1""#);
+        let mut master = Process::spawn(command.arg(settings), folder.path().join("output"))?;
+        wait_until("Postfix to start", Duration::from_secs(30), || {
+            master.ensure_running()?;
+            let log = fs::read_to_string(folder.path().join("mail.log")).unwrap_or_default();
+            Ok(log.contains("daemon started"))
+        })?;
+        Ok(Postfix { _master: master, folder })
+    }
+}
+
+pub struct Postfix {
+    _master: Process,
+    folder: TempDir,
+}
+
+impl Postfix {
+    /// Messages a second from `smtp-source`, which has one sender and fails if it is refused.
+    pub fn rate(&self, port: SocketAddr, messages: u32) -> Outcome<f64> {
+        let mut source = Command::new("smtp-source");
+        source.env("MAIL_CONFIG", self.folder.path().join("etc"));
+        source.args(["-s", &CLIENTS.to_string(), "-m", &messages.to_string()]);
+        source.args(["-l", &BODY_BYTES.to_string(), "-M", CLIENT_NAME]);
+        source.args(["-f", &Senders::clean(0).address, "-t", RECIPIENT, &port.to_string()]);
+        let seconds = seconds(|| {
+            output_of(&mut source)?;
+            // Mail left in the queue would be work left for the next rival.
+            wait_until("the queue to empty", PATIENCE, || {
+                Ok(self.is_empty("incoming")? && self.is_empty("active")?)
+            })
+        })?;
+        Ok(f64::from(messages) / seconds)
+    }
+
+    fn is_empty(&self, queue: &str) -> Outcome<bool> {
+        Ok(fs::read_dir(self.folder.path().join("queue").join(queue))?.next().is_none())
+    }
+}
+
+/// The main list as an lmdb access table, kept with the workloads because it is slow to build.
+pub struct Table {
+    source: PathBuf,
+    /// Holds the `main.cf` that `postmap` needs.
+    folder: TempDir,
+}
+
+impl Table {
+    pub fn cached(bench: &Bench) -> Outcome<Self> {
+        let table = Self::unbuilt(bench)?;
+        if !table.database().exists() {
+            table.build()?;
+        }
+        warm(&table.database())?;
+        Ok(table)
+    }
+
+    pub fn unbuilt(bench: &Bench) -> Outcome<Self> {
+        let folder = bench.scratch()?;
+        write_aged(&folder.path().join("main.cf"), SETTINGS)?;
+        Ok(Self { source: bench.workloads.list(Format::Access, 0..bench.entries)?, folder })
+    }
+
+    /// Gives the seconds that `postmap` took, and its peak private memory.
+    pub fn build(&self) -> Outcome<(f64, f64)> {
+        // Built aside, so that an interrupted run leaves no half of a table in the cache.
+        let draft = TempDir::new_in(&self.folder)?;
+        let source = draft.path().join("table");
+        symlink(&self.source, &source)?;
+        let mut postmap = self.postmap();
+        // -o: stay root, for the list's owner may not be able to reach this folder.
+        postmap.arg("-o").arg(format!("lmdb:{}", source.display()));
+        let mut peak = 0.0;
+        let seconds = seconds(|| {
+            let job = Process::spawn(&mut postmap, draft.path().join("output"))?;
+            peak = peak_private_bytes(job.id(), || job.finish())?;
+            Ok(())
+        })?;
+        fs::rename(source.with_extension("lmdb"), self.database())?;
+        Ok((seconds, peak))
+    }
+
+    /// `postmap -q -`: prints each key from standard input that the table holds.
+    pub fn query(&self) -> Command {
+        let mut postmap = self.postmap();
+        postmap.args(["-q", "-", &self.name()]);
+        postmap
+    }
+
+    fn postmap(&self) -> Command {
+        let mut postmap = Command::new("postmap");
+        postmap.arg("-c").arg(self.folder.path());
+        postmap
+    }
+
+    fn name(&self) -> String {
+        format!("lmdb:{}", self.source.display())
+    }
+
+    fn database(&self) -> PathBuf {
+        self.source.with_added_extension("lmdb")
+    }
+}
+
+/// Postfix sleeps until its settings are a few seconds old.
+fn write_aged(path: &Path, text: &str) -> Outcome<()> {
+    fs::write(path, text)?;
+    Ok(File::open(path)?.set_modified(SystemTime::now() - Duration::from_secs(60))?)
+}

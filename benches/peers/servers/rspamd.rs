@@ -1,0 +1,39 @@
+//! rspamd with only a sender map, in a network namespace of its own.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Launch, Server};
+use crate::bench::Bench;
+use crate::client::Endpoint;
+use crate::client::milter::Mta;
+use crate::client::traffic::Protocol;
+use crate::measure::Outcome;
+use crate::process::contained;
+use crate::workload::senders::{Senders, TOP_LEVEL_DOMAINS};
+
+pub const NAME: &str = "rspamd";
+
+pub fn start(bench: &Bench, list: &Path, entries: u64) -> Outcome<Server> {
+    let folder = bench.scratch()?;
+    let path = |name| folder.path().join(name);
+    fs::write(path("rspamd.conf"), include_str!("rspamd.conf"))?;
+    fs::write(path("start.lua"), "require('global_functions')()\n")?;
+    fs::write(path("suffixes"), format!("{}\nexample\n", TOP_LEVEL_DOMAINS.join("\n")))?;
+
+    let mut command = contained(
+        &["--net"],
+        r#"ip link set lo up &&
+           rspamd --no-fork --insecure --config "$1/rspamd.conf" --var "FOLDER=$1" --var "LIST=$2""#,
+    );
+    command.args([folder.path(), list]);
+    Server::start(Launch {
+        command,
+        endpoint: Endpoint::Unix(path("milter.sock")),
+        protocol: Protocol::Milter(Mta::Postfix),
+        senders: Senders::of(entries),
+        verdict_log: None,
+        folder: Arc::new(folder),
+    })
+}
