@@ -12,6 +12,8 @@ const GUAVA_STRATEGY: u8 = 1;
 
 /// Keys whose probes are in flight together, so that their cache misses overlap.
 const BATCH: usize = 256;
+/// Words that are on their way from memory while inserting.
+const FETCHES: usize = 128;
 
 /// The two halves of a key's 128-bit murmur3 hash.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -56,6 +58,16 @@ impl Layout {
         let product = u128::from(word << 7) * u128::from(self.reciprocal);
         let quotient = (product >> 64) as u64 >> self.shift;
         ((word - quotient * self.words) as usize, 1 << (probe & 63))
+    }
+}
+
+#[inline]
+#[allow(unsafe_code, unused_variables)]
+fn prefetch(word: *const u64) {
+    // SAFETY: a prefetch is only a hint and cannot fault, and every x86-64 has the instruction.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(word.cast());
     }
 }
 
@@ -118,20 +130,20 @@ impl BloomFilter {
         }
     }
 
-    pub fn insert_all(&mut self, hashes: &[KeyHash]) {
+    /// Like [`Self::insert`] for each hash, but a bit is set only once its word has been fetched.
+    pub fn insert_all(&mut self, hashes: impl IntoIterator<Item = KeyHash>) {
         let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.memory);
-        let mut places = [(0, 0); BATCH];
-        for batch in hashes.chunks(BATCH) {
+        let (mut waiting, mut next) = ([(0, 0); FETCHES], 0);
+        for hash in hashes {
             for round in 0..self.rounds {
-                // A loop of bare writes keeps far more cache misses in flight.
-                for (place, hash) in places.iter_mut().zip(batch) {
-                    *place = self.layout.locate(hash.probe(round));
-                }
-                for &(word, bit) in &places[..batch.len()] {
-                    words[word] |= bit.to_le();
-                }
+                let place = self.layout.locate(hash.probe(round));
+                prefetch(words.as_ptr().wrapping_add(place.0));
+                let (word, bit) = std::mem::replace(&mut waiting[next], place);
+                words[word] |= bit.to_le();
+                next = (next + 1) % FETCHES;
             }
         }
+        waiting.into_iter().for_each(|(word, bit)| words[word] |= bit.to_le());
     }
 
     #[inline]
@@ -203,7 +215,7 @@ mod tests {
     fn ten_million_integers_give_guavas_false_positives() {
         let mut filter = BloomFilter::new(10_000_000, 0.001);
         assert_eq!((filter.layout.words, filter.rounds), (2_246_499, 10));
-        filter.insert_all(&hashes(0..10_000_000));
+        filter.insert_all(hashes(0..10_000_000));
         let mut answers = Vec::new();
         filter.might_contain_all(&hashes(10_000_000..20_000_000), &mut answers);
         assert_eq!(answers.iter().filter(|&&hit| hit).count(), 10_132);
@@ -223,7 +235,7 @@ mod tests {
     fn batches_agree_with_single_keys() {
         let (mut single, mut bulk) = (BloomFilter::new(900, 0.1), BloomFilter::new(900, 0.1));
         hashes(0..1000).into_iter().for_each(|h| single.insert(h));
-        bulk.insert_all(&hashes(0..1000));
+        bulk.insert_all(hashes(0..1000));
         assert_eq!(single.as_bytes(), bulk.as_bytes());
 
         let (asked, mut answers) = (hashes(500..3001), Vec::new());

@@ -7,7 +7,7 @@ use super::cautions::{self, Cautions};
 use super::lines::{Flaw, is_blank_or_comment};
 use super::shape::{self, Form, Shape};
 use super::{Dialect, Line, Options, Problem, Severity, key};
-use crate::address::Address;
+use crate::address::{Address, is_own_key};
 use crate::limits::LINE_BYTES;
 use crate::rule::{Action, Kind, Reply, Rule};
 use crate::text::is_invisible;
@@ -66,6 +66,14 @@ impl Parsed {
         }
     }
 
+    #[inline]
+    fn set_action(&mut self, written: Written<'_>, is_named: bool) {
+        self.has_action = is_named;
+        (self.wording.action, self.wording.code) = (written.action, written.code);
+        self.wording.text.clear();
+        self.wording.text.push_str(written.text);
+    }
+
     fn end(&self) -> usize {
         self.entries.last().map_or(0, |&(_, end)| end)
     }
@@ -121,7 +129,10 @@ impl<'a> Parser<'a> {
         self.parsed.keys.clear();
         self.parsed.entries.clear();
         self.parsed.problems.clear();
-        if line.flaw.is_some() || !is_blank_or_comment(line.text) {
+        let trimmed = line.text.trim_ascii_end();
+        if line.flaw.is_none() && is_own_key(trimmed) {
+            self.read_plain_address(trimmed);
+        } else if line.flaw.is_some() || !is_blank_or_comment(line.text) {
             let text = readable(line.text);
             let outcome = match line.flaw {
                 Some(flaw) => Err(flawed(flaw, text.trim())),
@@ -136,6 +147,15 @@ impl<'a> Parser<'a> {
             }
         }
         &self.parsed
+    }
+
+    #[inline]
+    fn read_plain_address(&mut self, address: &[u8]) {
+        let parsed = &mut self.parsed;
+        parsed.keys.push_str(std::str::from_utf8(address).unwrap_or_default());
+        parsed.keys.make_ascii_lowercase();
+        parsed.entries.push((Kind::Address, address.len()));
+        parsed.set_action(Written::plain(self.options.action), false);
     }
 
     fn join(&mut self, text: &str) -> String {
@@ -206,10 +226,7 @@ impl<'a> Parser<'a> {
                 action => action,
             });
         }
-        parsed.has_action = !shape.action.is_empty();
-        (parsed.wording.action, parsed.wording.code) = (written.action, written.code);
-        parsed.wording.text.clear();
-        parsed.wording.text.push_str(written.text);
+        parsed.set_action(written, !shape.action.is_empty());
         is_known
     }
 

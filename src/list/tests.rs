@@ -78,6 +78,33 @@ fn doubtful_lines_warn_and_block_nobody() {
 }
 
 #[test]
+fn the_shortcut_for_plain_addresses_agrees_with_the_general_rules() {
+    let long = "x".repeat(31);
+    let pieces = [
+        "a",
+        "Bo",
+        "7",
+        "-",
+        "_",
+        ".",
+        "@",
+        "@x.test",
+        "@GMail.com",
+        "@googlemail.com",
+        "+",
+        "=",
+        &long,
+    ];
+    let (mut rng, mut taken) = (fastrand::Rng::with_seed(11), 0);
+    for _ in 0..5000 {
+        let line: String = (0..rng.usize(1..6)).map(|_| rng.choice(pieces).unwrap()).collect();
+        taken += usize::from(crate::address::is_own_key(line.as_bytes()));
+        assert_eq!(read(&line), read(&format!(" {line}")), "{line}");
+    }
+    assert!(taken > 200);
+}
+
+#[test]
 fn random_text_never_panics_and_its_addresses_match_themselves() {
     let pieces = [
         "a",

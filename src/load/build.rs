@@ -167,7 +167,7 @@ fn fill_filter(harvests: &[Harvest<'_>], rate: f64) -> io::Result<BloomFilter> {
     let keys: u64 = harvests.iter().map(|harvest| harvest.keys).sum();
     let mut filter = BloomFilter::new(keys.max(MIN_FILTER_KEYS), rate);
     for harvest in harvests {
-        harvest.hashes.visit(0, |hashes| filter.insert_all(hashes))?;
+        harvest.hashes.visit(0, |hashes| filter.insert_all(hashes.iter().copied()))?;
     }
     Ok(filter)
 }

@@ -1,5 +1,7 @@
 //! SMTP replies that every MTA passes on unchanged.
 
+use std::sync::{Arc, LazyLock};
+
 use serde::{Deserialize, Serialize};
 
 use super::Action;
@@ -9,8 +11,8 @@ const MAX_TEXT: usize = 380;
 
 /// `code status text`: one line of printable ASCII whose status has the code's class.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "String")]
-pub struct Reply(String);
+#[serde(from = "String", into = "String")]
+pub struct Reply(Arc<str>);
 
 impl Reply {
     /// `code` is 4NN or 5NN. `text` may start with a status such as 5.7.1, and may be empty.
@@ -32,17 +34,18 @@ impl Reply {
             line.extend(word.chars().map(|c| if c.is_ascii_graphic() { c } else { '?' }));
         }
         line.truncate(end);
-        Self(line)
+        Self(line.into())
     }
 
     /// The reply of an action that refuses mail, with its usual code unless `code` is given.
     pub fn for_action(action: Action, code: Option<u16>, text: &str) -> Option<Self> {
-        let usual = match action {
-            Action::Reject => 550,
-            Action::Defer => 450,
-            _ => return None,
-        };
-        Some(Self::new(code.unwrap_or(usual), text))
+        static PLAIN_REJECT: LazyLock<Reply> = LazyLock::new(|| Reply::new(550, ""));
+        match (action, code, text) {
+            (Action::Reject, None, "") => Some(PLAIN_REJECT.clone()),
+            (Action::Reject, ..) => Some(Self::new(code.unwrap_or(550), text)),
+            (Action::Defer, ..) => Some(Self::new(code.unwrap_or(450), text)),
+            _ => None,
+        }
     }
 
     /// True for an enhanced status code such as 5.7.1.
@@ -63,6 +66,12 @@ impl Reply {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl From<Reply> for String {
+    fn from(reply: Reply) -> Self {
+        reply.as_str().into()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Chunks of a few kilobytes: the unit in which text is compared, checked and read.
+//! Chunks of about 2 KB: the unit in which text is compared, checked and read.
 //!
 //! Cuts fall between logical lines and depend on the text alone, so an edit changes only the
 //! chunks that it touches.
@@ -10,10 +10,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::list::{Context, Dialect, Lines, Window};
 
-const MIN_BYTES: usize = 2 << 10;
-const MAX_BYTES: usize = 24 << 10;
+const MIN_BYTES: usize = 1 << 10;
+const MAX_BYTES: usize = 16 << 10;
 /// Past the minimum, a line ends its chunk with a chance of its length in this many bytes.
-const MEAN_EXTRA_BYTES: u64 = 2 << 10;
+const MEAN_EXTRA_BYTES: u64 = 1 << 10;
 
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]

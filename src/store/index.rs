@@ -12,10 +12,12 @@ use siphasher::sip::SipHasher13;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::file::{Patience, damaged, read_at};
+use super::search::partition_point_near;
 use crate::rule::Action;
 
 pub const PARTITIONS: usize = 256;
 const SLOT_HASH_BITS: u32 = 26;
+const HASHES: u64 = (PARTITIONS as u64) << SLOT_HASH_BITS;
 const OFFSET_BITS: u32 = 35;
 const ACTION_BITS: u32 = 3;
 const PAGE_SLOTS: usize = 63;
@@ -31,7 +33,7 @@ impl IndexHash {
     #[inline]
     pub fn of(key: &str, secret: Secret) -> Self {
         let hash = SipHasher13::new_with_keys(secret[0], secret[1]).hash(key.as_bytes());
-        Self(hash % ((PARTITIONS as u64) << SLOT_HASH_BITS))
+        Self(hash % HASHES)
     }
 
     pub fn partition(self) -> usize {
@@ -146,7 +148,9 @@ impl Index {
         patience: Patience,
         mut visit: impl FnMut(Slot) -> io::Result<bool>,
     ) -> io::Result<()> {
-        let first = self.fences.partition_point(|&fence| fence < hash).saturating_sub(1);
+        let guess = hash.0 * self.fences.len() as u64 / HASHES;
+        let first = partition_point_near(&self.fences, guess as usize, |&fence| fence < hash)
+            .saturating_sub(1);
         let pages = (first..self.fences.len()).take_while(|&number| self.fences[number] <= hash);
         for number in pages.filter(|&number| self.fences[number].partition() == hash.partition()) {
             let page = self.page(file, number, patience)?;

@@ -5,6 +5,7 @@ pub mod disk;
 pub mod file;
 pub mod index;
 pub mod redis;
+mod search;
 pub mod segment;
 pub mod text;
 

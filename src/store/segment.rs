@@ -78,7 +78,7 @@ impl Segment {
             rounds: draft.filter.rounds(),
         };
         Ok(Self {
-            body: Arc::new(Body { file: draft.file, chunks: draft.chunks, chunk_table }),
+            body: Arc::new(Body::new(draft.file, draft.chunks, chunk_table)),
             tables,
             index: draft.index,
             patterns: draft.patterns,

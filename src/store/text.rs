@@ -10,16 +10,35 @@ use super::chunk::{Chunk, count_lines};
 use super::file::{Patience, Section, damaged, read_at};
 use crate::list::{Dialect, Line, Lines};
 
+const SIGNPOST_BYTES: u64 = 4096;
+
 /// The text of a segment. It can be read even if nothing else in the segment is usable.
 pub struct Body {
     pub file: File,
     pub chunks: Vec<Chunk>,
     pub chunk_table: Section,
+    /// The chunk that holds the first byte of each stretch of `SIGNPOST_BYTES`.
+    signposts: Vec<u32>,
 }
 
 impl Body {
+    pub fn new(file: File, chunks: Vec<Chunk>, chunk_table: Section) -> Self {
+        let mut signposts = Vec::new();
+        for (index, chunk) in (0..).zip(&chunks) {
+            let end = (chunk.offset + u64::from(chunk.len)).div_ceil(SIGNPOST_BYTES);
+            signposts.resize(signposts.len().max(end as usize), index);
+        }
+        Self { file, chunks, chunk_table, signposts }
+    }
+
     pub fn open(file: File, chunk_table: Section) -> io::Result<Self> {
-        Ok(Self { chunks: chunk_table.read(&file)?, file, chunk_table })
+        let chunks = chunk_table.read(&file)?;
+        Ok(Self::new(file, chunks, chunk_table))
+    }
+
+    fn chunk_at(&self, offset: u64) -> Option<usize> {
+        let first = *self.signposts.get((offset / SIGNPOST_BYTES) as usize)? as usize;
+        (first..self.chunks.len()).take_while(|&index| self.chunks[index].offset <= offset).last()
     }
 
     pub fn len(&self) -> u64 {
@@ -60,8 +79,7 @@ impl Part {
 
     /// The chunk that holds this offset of the segment, unless the version has dropped it.
     pub fn locate(&self, offset: u64) -> Option<Placed<'_>> {
-        let index =
-            self.body.chunks.partition_point(|chunk| chunk.offset <= offset).checked_sub(1)?;
+        let index = self.body.chunk_at(offset)?;
         let run = &self.runs[self.runs.partition_point(|run| run.first <= index).checked_sub(1)?];
         (index < run.first + run.count).then(|| self.place(run, index))
     }

@@ -73,7 +73,7 @@ impl Keys<'_> {
         self.time(
             |keys| {
                 let mut filter = BloomFilter::new(keys.len() as u64, RATE);
-                in_batches(keys, |hashes| filter.insert_all(hashes));
+                filter.insert_all(keys.iter().map(|key| KeyHash::of(key)));
                 filter
             },
             |filter, keys| {

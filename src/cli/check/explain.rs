@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use pollster::block_on;
 
-use super::line::place;
+use super::line::push_place;
 use crate::address::Address;
 use crate::blocklist::Explanation;
 use crate::config::List;
@@ -105,11 +105,9 @@ fn push_lists(out: &mut String, judge: &Judge, subject: &Subject, recipient: Opt
 
 fn push_rules(out: &mut String, list: &List, explanation: &Explanation, excuse: Option<String>) {
     let mut push_rule = |rule: &Rule, fate: &str| {
-        push_line(
-            out,
-            6,
-            &format!("{}: {} {}: {fate}", place(list, rule.line), rule.key, rule.action.name()),
-        );
+        let mut place = String::new();
+        push_place(&mut place, list, rule.line);
+        push_line(out, 6, &format!("{place}: {} {}: {fate}", rule.key, rule.action.name()));
     };
     if let Some((winner, losers)) = explanation.rules.split_first() {
         let fate = match excuse {

@@ -8,8 +8,15 @@ use crate::text::{Printable, is_bare, push_quoted};
 use crate::verdict::{Decision, Origin};
 
 /// `file:line`, or just the line of a list from Redis.
-pub fn place(list: &List, line: u64) -> String {
-    list.file().map_or(format!("line {line}"), |file| format!("{}:{line}", file.path.display()))
+pub fn push_place(out: &mut String, list: &List, line: u64) {
+    match list.file() {
+        Some(file) => {
+            push_printable(out, &file.path.to_string_lossy());
+            out.push(':');
+        }
+        None => out.push_str("line "),
+    }
+    let _ = write!(out, "{line}");
 }
 
 pub fn push(out: &mut String, checker: &Checker<'_>, address: &str, decision: &Decision) {
@@ -49,12 +56,12 @@ fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<
         if matched.origin != Origin::Envelope {
             out.extend([matched.origin.name(), " header, "]);
         }
-        for (label, text) in
-            [("list ", &*list.name), (", ", &place(list, rule.line)), (", rule ", &rule.key)]
-        {
-            out.push_str(label);
-            push_printable(out, text);
-        }
+        out.push_str("list ");
+        push_printable(out, &list.name);
+        out.push_str(", ");
+        push_place(out, list, rule.line);
+        out.push_str(", rule ");
+        push_printable(out, &rule.key);
         out.push(')');
     }
     if let Some(reason) = &decision.reason {

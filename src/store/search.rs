@@ -1,0 +1,31 @@
+//! Searching a table whose values are spread about evenly.
+
+/// `items.partition_point(is_before)`, found by stepping outwards from `guess`. On a large table
+/// that touches a few neighbouring cache lines, where halving would touch a dozen cold ones.
+pub fn partition_point_near<T>(items: &[T], guess: usize, is_before: impl Fn(&T) -> bool) -> usize {
+    let (mut low, mut high, mut step) = (guess.min(items.len()), guess.min(items.len()), 1);
+    while low > 0 && !is_before(&items[low - 1]) {
+        (high, low, step) = (low - 1, low.saturating_sub(step), step * 4);
+    }
+    while items.get(high).is_some_and(&is_before) {
+        (low, high, step) = (high + 1, items.len().min(high + step), step * 4);
+    }
+    low + items[low..high].partition_point(is_before)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_guess_gives_the_partition_point() {
+        for len in 0..40 {
+            let items: Vec<_> = (0..len).collect();
+            for (point, guess) in
+                (0..=len).flat_map(|point| (0..len + 3).map(move |guess| (point, guess)))
+            {
+                assert_eq!(partition_point_near(&items, guess, |&item| item < point), point);
+            }
+        }
+    }
+}
