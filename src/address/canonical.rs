@@ -39,38 +39,6 @@ pub fn is_atom_byte(byte: u8) -> bool {
     ATOM_BYTES[usize::from(byte)]
 }
 
-/// True for a valid address that needs nothing but lower-casing to become its key, as nearly
-/// every line of a large list is. False says nothing; the general rules then apply.
-#[inline]
-pub fn is_own_key(text: &[u8]) -> bool {
-    const DOT: u32 = 1;
-    const OTHER: u32 = 1 << 8;
-    const AT: u32 = DOT | 1 << 16;
-    static CLASSES: [u32; 256] = {
-        let mut table = [OTHER; 256];
-        let mut byte = 0u8;
-        while byte < 128 {
-            table[byte as usize] = match byte {
-                b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' => 0,
-                b'.' => DOT,
-                b'@' => AT,
-                _ => OTHER,
-            };
-            byte += 1;
-        }
-        table
-    };
-    // At this length no label can be too long, and no count can overflow into the next.
-    let Some(ending) = text.last_chunk::<8>().filter(|_| text.len() <= 64) else { return false };
-    let (mut counts, mut empty_labels, mut previous) = (0, 0, DOT);
-    for &byte in text {
-        let class = CLASSES[usize::from(byte)];
-        (counts, empty_labels, previous) = (counts + class, empty_labels | class & previous, class);
-    }
-    let may_be_gmail = ending.eq_ignore_ascii_case(b"mail.com");
-    counts >> 8 == AT >> 8 && (empty_labels | previous) == 0 && !may_be_gmail
-}
-
 /// Appends the text in lower case and NFC.
 pub fn push_folded(out: &mut String, text: &str) {
     if text.is_ascii() {

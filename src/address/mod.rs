@@ -9,7 +9,7 @@ mod scan;
 
 use std::fmt::{self, Display};
 
-pub use canonical::{is_atom_byte, is_own_key, push_domain, push_folded};
+pub use canonical::{is_atom_byte, push_domain, push_folded};
 pub use header::{TooManyAddresses, header_addresses};
 
 /// The longest domain that DNS allows, and so the longest that an entry can name.

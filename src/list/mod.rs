@@ -10,6 +10,7 @@ mod json;
 mod key;
 mod lines;
 mod parser;
+mod plain;
 mod problem;
 mod shape;
 mod text;

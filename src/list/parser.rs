@@ -7,7 +7,7 @@ use super::cautions::{self, Cautions};
 use super::lines::{Flaw, is_blank_or_comment};
 use super::shape::{self, Form, Shape};
 use super::{Dialect, Line, Options, Problem, Severity, key};
-use crate::address::{Address, is_own_key};
+use crate::address::Address;
 use crate::limits::LINE_BYTES;
 use crate::rule::{Action, Kind, Reply, Rule};
 use crate::text::is_invisible;
@@ -129,10 +129,7 @@ impl<'a> Parser<'a> {
         self.parsed.keys.clear();
         self.parsed.entries.clear();
         self.parsed.problems.clear();
-        let trimmed = line.text.trim_ascii_end();
-        if line.flaw.is_none() && is_own_key(trimmed) {
-            self.read_plain_address(trimmed);
-        } else if line.flaw.is_some() || !is_blank_or_comment(line.text) {
+        if line.flaw.is_some() || !is_blank_or_comment(line.text) {
             let text = readable(line.text);
             let outcome = match line.flaw {
                 Some(flaw) => Err(flawed(flaw, text.trim())),
@@ -147,15 +144,6 @@ impl<'a> Parser<'a> {
             }
         }
         &self.parsed
-    }
-
-    #[inline]
-    fn read_plain_address(&mut self, address: &[u8]) {
-        let parsed = &mut self.parsed;
-        parsed.keys.push_str(std::str::from_utf8(address).unwrap_or_default());
-        parsed.keys.make_ascii_lowercase();
-        parsed.entries.push((Kind::Address, address.len()));
-        parsed.set_action(Written::plain(self.options.action), false);
     }
 
     fn join(&mut self, text: &str) -> String {
@@ -186,6 +174,12 @@ impl<'a> Parser<'a> {
             let start = self.parsed.end();
             self.parsed.keys.truncate(start);
             match (self.read_entry(entry, shape.form, is_known), shape.form) {
+                (Ok(kind @ (Kind::Address | Kind::TaggedAddress)), form) => {
+                    self.parsed.entries.push((kind, self.parsed.keys.len()));
+                    if form != Form::Plain(kind) {
+                        self.admit_originals(start);
+                    }
+                }
                 (Ok(kind), _) => self.admit(kind, start),
                 (Err(problem), Form::Hosts | Form::Keyword(_)) => {
                     self.parsed.problems.push(problem)
@@ -236,7 +230,13 @@ impl<'a> Parser<'a> {
         if form == Form::Expression {
             return key::read_expression(entry, self.thorough, keys);
         }
-        let kind = key::read(entry, &mut self.address, keys)?;
+        let kind = if let Form::Plain(kind) = form {
+            keys.push_str(entry);
+            keys[start..].make_ascii_lowercase();
+            kind
+        } else {
+            key::read(entry, &mut self.address, keys)?
+        };
         let is_address = matches!(kind, Kind::Address | Kind::TaggedAddress);
         let key = &keys[start..];
         if form == Form::Mailboxes && !is_address && (kind == Kind::Domain || !key.contains('.')) {
@@ -268,10 +268,6 @@ impl<'a> Parser<'a> {
     #[inline]
     fn admit(&mut self, kind: Kind, start: usize) {
         let parsed = &mut self.parsed;
-        if matches!(kind, Kind::Address | Kind::TaggedAddress) {
-            parsed.entries.push((kind, parsed.keys.len()));
-            return self.admit_originals(start);
-        }
         let key = &parsed.keys[start..];
         if parsed.wording.action != Action::Dunno
             && let Some(problem) = self.cautions.too_wide_for_feed(kind, key)

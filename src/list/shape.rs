@@ -2,11 +2,14 @@
 
 use std::net::IpAddr;
 
+use super::plain::{self, Plain};
 use super::{Problem, action};
-use crate::rule::Action;
+use crate::rule::{Action, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
+    /// One entry that is its own key, once in lower case.
+    Plain(Kind),
     /// One entry of any kind.
     Single,
     /// Full addresses, with names or parted by commas or semicolons.
@@ -45,11 +48,19 @@ impl<'a> Shape<'a> {
     /// Reads a trimmed line that is not blank or a comment.
     #[inline]
     pub fn of(line: &'a str) -> Result<Self, Problem> {
-        let plain = line.bytes().position(|b| !IS_PLAIN[usize::from(b)]);
-        let (first, rest) = line.split_at(plain.unwrap_or(line.len()));
-        let after = rest.trim_ascii_start();
-        if rest.is_empty() || (after.starts_with('#') && after.len() < rest.len()) {
-            return Ok(Self::one(Form::Single, first, ""));
+        if let Some(Plain { text, kind }) = plain::at_start(line) {
+            let rest = line[text.len()..].trim_ascii_start();
+            if rest
+                .bytes()
+                .next()
+                .is_none_or(|first| first == b'#' || first.is_ascii_alphanumeric())
+            {
+                return Ok(Self::one(
+                    kind.map_or(Form::Single, Form::Plain),
+                    text,
+                    without_comment(rest),
+                ));
+            }
         }
         Self::of_unusual(line)
     }
@@ -73,18 +84,6 @@ impl<'a> Shape<'a> {
         Ok(mailboxes(without_prefix(line, "from:").trim_start()))
     }
 }
-
-/// The bytes of nearly every entry, none of which has a meaning of its own here.
-static IS_PLAIN: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0u8;
-    while byte < 128 {
-        table[byte as usize] =
-            byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'@' | b'-' | b'_' | b'+' | b'*');
-        byte += 1;
-    }
-    table
-};
 
 pub fn has_action(line: &str) -> bool {
     Shape::of(line.trim()).is_ok_and(|shape| !shape.action.is_empty())
@@ -123,8 +122,9 @@ pub fn closing(bytes: &[u8], open: usize, mark: u8) -> Option<usize> {
     Some(at)
 }
 
+#[inline]
 pub fn without_comment(line: &str) -> &str {
-    if !line.contains('#') {
+    if line.is_empty() || !line.contains('#') {
         return line;
     }
     let after_space = |at: usize| at == 0 || line.as_bytes()[at - 1].is_ascii_whitespace();

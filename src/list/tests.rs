@@ -78,28 +78,19 @@ fn doubtful_lines_warn_and_block_nobody() {
 }
 
 #[test]
-fn the_shortcut_for_plain_addresses_agrees_with_the_general_rules() {
+fn the_shortcut_for_plain_entries_agrees_with_the_general_rules() {
     let long = "x".repeat(31);
-    let pieces = [
-        "a",
-        "Bo",
-        "7",
-        "-",
-        "_",
-        ".",
-        "@",
-        "@x.test",
-        "@GMail.com",
-        "@googlemail.com",
-        "+",
-        "=",
-        &long,
-    ];
+    let pieces =
+        ["a", "Bo", "7", "-", "_", ".", ".uk", "@", "@x.test", "@GMail.com", "+", "=", &long];
     let (mut rng, mut taken) = (fastrand::Rng::with_seed(11), 0);
     for _ in 0..5000 {
-        let line: String = (0..rng.usize(1..6)).map(|_| rng.choice(pieces).unwrap()).collect();
-        taken += usize::from(crate::address::is_own_key(line.as_bytes()));
-        assert_eq!(read(&line), read(&format!(" {line}")), "{line}");
+        let entry: String = (0..rng.usize(1..6)).map(|_| rng.choice(pieces).unwrap()).collect();
+        let line = entry + ["", " # c", "\tOK", " 550 a <b@c.d> # e", " what"][rng.usize(..5)];
+        if plain::at_start(&line).is_some() {
+            // Sendmail's tag changes nothing, but sends the line the long way.
+            assert_eq!(read(&line), read(&format!("From:{line}")), "{line}");
+            taken += 1;
+        }
     }
     assert!(taken > 200);
 }
