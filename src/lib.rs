@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`limits`], [`text`] | Bounds on input; untrusted text made safe to write |
+//! | [`limits`], [`text`], `parallel` | Bounds on input; untrusted text made safe to write; threads |
 //! | [`address`] | Text from mail or a list → canonical address |
 //! | [`bloom`] | Guava's Bloom filter |
 //! | [`rule`] | What an entry matches and what it does |
@@ -31,6 +31,7 @@ pub mod judge;
 pub mod limits;
 pub mod list;
 pub mod load;
+mod parallel;
 pub mod protocol;
 pub mod rule;
 pub mod store;

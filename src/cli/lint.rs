@@ -171,8 +171,10 @@ fn check_lines(
                 .flatten();
             let blocking = parsed.entries().filter(|_| parsed.wording.action.blocks());
             let overridden = blocking.filter_map(|(kind, key)| overridden(earlier?, kind, key));
-            for problem in parsed.problems.iter().cloned().chain(postfix).chain(overridden) {
-                findings.add_at(&file.path, &Complaint { line: number, problem })?;
+            for problem in
+                postfix.into_iter().chain(overridden).chain(parsed.problems.iter().cloned())
+            {
+                findings.add_at(&file.path, &Complaint::new(number, problem))?;
             }
         }
     }

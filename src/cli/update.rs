@@ -27,8 +27,7 @@ pub struct Args {
 pub fn run(args: &Args, config: &Config) -> Outcome {
     let list = config.list(&args.list)?;
     let file = lists::file_of(list)?;
-    // A link stays a link.
-    let target = file.path.canonicalize().unwrap_or(file.path.clone());
+    let target = behind_link(&file.path)?;
     let source =
         if args.file == Path::new("-") { "standard input".as_ref() } else { args.file.as_path() };
     let mut draft = draft_beside(&target)?;
@@ -101,6 +100,21 @@ fn objection(
         .or_else(|| Some(lists::saved(config, list)?.entries()))
         .unwrap_or(0);
     shrinkage(before, new.entries()).or((new.entries() == 0).then(|| "it holds no entries".into()))
+}
+
+/// The file to replace, so that a link stays a link.
+fn behind_link(path: &Path) -> Result<PathBuf, Failure> {
+    let (Ok(link), Ok(target)) = (path.symlink_metadata(), path.canonicalize()) else {
+        return Ok(path.into());
+    };
+    // Otherwise the daemon's user could have root write to any file.
+    if link.is_symlink() && ![0, target.metadata()?.uid()].contains(&link.uid()) {
+        return Err(file_error(
+            path,
+            "it is a link to a file of another owner, which is not followed",
+        ));
+    }
+    Ok(target)
 }
 
 /// A new file in the folder of `target`, with the owner and mode of the file that is there.

@@ -1,5 +1,6 @@
 //! The daemon: one thread serves every connection, and each list has a thread that loads it.
 
+mod claim;
 mod connections;
 pub mod control;
 mod listen;
@@ -14,9 +15,7 @@ mod systemd;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,8 +108,8 @@ pub fn run(setup: Setup) -> Result<(), StartError> {
     os::keep_heap_small();
     let inherited = listen::inherited()?;
     let config = setup.load().map_err(|error| StartError::Config(error.to_string()))?;
-    let _lock = lock_state(&config)?;
-    let listeners = open_listeners(&config, inherited)?;
+    let _lock = claim::state_folder(&config)?;
+    let listeners = claim::listeners(&config, inherited)?;
     let log = Arc::new(Log::install(&config.log).map_err(|error| {
         let file = config.log.file.clone().unwrap_or_default();
         StartError::config(&config, "log.file", format!("cannot open {}: {error}", file.display()))
@@ -129,74 +128,6 @@ pub fn run(setup: Setup) -> Result<(), StartError> {
 /// What a line on standard error starts with to count as an error.
 pub fn error_prefix() -> &'static str {
     if systemd::stderr_is_journal() { "<3>" } else { "" }
-}
-
-/// Makes the state folder, and keeps a second daemon out of it.
-fn lock_state(config: &Config) -> Result<File, StartError> {
-    let (folder, user) = (&config.state_dir, rustix::process::geteuid());
-    let unusable = |cause: &dyn Display| {
-        StartError::config(config, "state_dir", format!("{}: {cause}", folder.display()))
-    };
-    let open = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let lock =
-            OpenOptions::new().append(true).create(true).mode(0o600).open(folder.join("lock"))?;
-        io::Result::Ok((folder.metadata()?.uid(), lock.metadata()?.uid(), lock))
-    };
-    let (folder_owner, last_user, lock) = open().map_err(|error| unusable(&error))?;
-    match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            return Err(unusable(&"another bloomgate is already running on this folder"));
-        }
-        locked => locked.map_err(|error| unusable(&error))?,
-    }
-    // Root would leave files that the usual user cannot replace; others must not trust a stranger's.
-    let owner = if user.is_root() { last_user } else { folder_owner };
-    if ![0, user.as_raw()].contains(&owner) {
-        return Err(unusable(&format!(
-            "it belongs to user {owner}; run as that user, or pass --state-dir"
-        )));
-    }
-    Ok(lock)
-}
-
-fn open_listeners(
-    config: &Config,
-    mut inherited: Vec<Listener>,
-) -> Result<Vec<(Service, Listener)>, StartError> {
-    let listen = &config.listen;
-    let mut listeners = Vec::new();
-    for (service, endpoint) in [
-        (Service::Milter, &listen.milter),
-        (Service::Policy, &listen.policy),
-        (Service::Metrics, &listen.metrics),
-    ] {
-        let Some(endpoint) = endpoint else { continue };
-        let listener =
-            Listener::open(endpoint, listen.socket_mode, &mut inherited).map_err(|error| {
-                let key = format!("listen.{}", service.name());
-                let described = StartError::config(
-                    config,
-                    &key,
-                    format!("cannot listen on {endpoint}: {error}"),
-                );
-                // The address may come up later in the boot.
-                if error.kind() == ErrorKind::AddrNotAvailable {
-                    described.may_pass()
-                } else {
-                    described
-                }
-            })?;
-        listeners.push((service, listener));
-    }
-    match inherited.first() {
-        Some(stray) => Err(StartError::config(
-            config,
-            "listen",
-            format!("no key names {}, which systemd passed in", stray.endpoint),
-        )),
-        None => Ok(listeners),
-    }
 }
 
 async fn serve(

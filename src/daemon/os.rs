@@ -1,4 +1,4 @@
-//! The few things that the daemon asks of Linux directly. All of its `unsafe` code is here.
+//! The few things that the daemon asks of Linux directly.
 
 #![allow(unsafe_code)]
 
@@ -42,7 +42,7 @@ pub fn release_memory() {
     }
 }
 
-/// Keeps glibc from holding large freed blocks, and an arena for each loading thread.
+/// Keeps glibc from holding large freed blocks.
 pub fn keep_heap_small() {
     // SAFETY: called before any other thread starts, with documented parameters.
     #[cfg(target_env = "gnu")]

@@ -28,8 +28,7 @@ impl Publication {
     pub fn fetch(channel: &Channel, id: &str) -> Result<Self, StoreError> {
         let field = |name: &str| {
             let (value,): (Option<Vec<u8>>,) = channel
-                .link
-                .run(redis::pipe().hget(channel.publication_key(id), name).to_owned())?;
+                .transfer(redis::pipe().hget(channel.publication_key(id), name).to_owned())?;
             value.ok_or(StoreError::from(MISSING))
         };
         Self::assemble(channel, &field(DESCRIPTION_FIELD)?, |filter, buffer| {

@@ -7,6 +7,7 @@ mod follow;
 mod publish;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,10 @@ use crate::text::escaped_name;
 
 /// Raise this with any change to the layout in Redis, or to the canonical form of keys.
 const FORMAT: u32 = 1;
+/// Short, since a follower that starts waits this long for a frozen Redis.
+const POLL_TIME: Duration = Duration::from_millis(1500);
+/// For a megabyte of data.
+const TRANSFER_TIME: Duration = Duration::from_secs(5);
 const DESCRIPTION_FIELD: &str = "about";
 /// Just under an allocator size class, and small enough not to hold up a look-up behind it.
 const FILTER_PIECE_BYTES: usize = (1 << 20) - 64;
@@ -77,6 +82,13 @@ impl Channel {
         Ok(Self { link, stem: format!("{}:{{{}}}", settings.prefix, escaped_name(&list.name)) })
     }
 
+    fn transfer<T: redis::FromRedisValue + Send + 'static>(
+        &self,
+        commands: redis::Pipeline,
+    ) -> Result<T, StoreError> {
+        self.link.run(commands, TRANSFER_TIME)
+    }
+
     fn pointer_key(&self) -> String {
         format!("{}:current", self.stem)
     }
@@ -88,7 +100,7 @@ impl Channel {
     /// The pointer's text is `id content fields previous-id`, with blanks for what it lacks.
     fn pointer(&self) -> Result<String, StoreError> {
         let (text,): (Option<String>,) =
-            self.link.run(redis::pipe().get(self.pointer_key()).to_owned())?;
+            self.link.run(redis::pipe().get(self.pointer_key()).to_owned(), POLL_TIME)?;
         Ok(text.unwrap_or_default())
     }
 
@@ -106,8 +118,9 @@ impl Channel {
 
     /// False if some of the publication's data is gone.
     pub fn is_whole(&self, current: &Current) -> Result<bool, StoreError> {
-        let (fields,): (u64,) =
-            self.link.run(redis::pipe().hlen(self.publication_key(&current.id)).to_owned())?;
+        let (fields,): (u64,) = self
+            .link
+            .run(redis::pipe().hlen(self.publication_key(&current.id)).to_owned(), POLL_TIME)?;
         Ok(fields == current.fields)
     }
 

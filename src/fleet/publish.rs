@@ -15,7 +15,8 @@ use super::{
 };
 use crate::blocklist::Blocklist;
 use crate::list::{Options, Parser, Wording};
-use crate::load::{Spill, in_parallel, random_secret, threads};
+use crate::load::{Spill, random_secret};
+use crate::parallel::{in_parallel, threads};
 use crate::store::StoreError;
 use crate::store::disk::DiskStore;
 use crate::store::file::Patience;
@@ -134,7 +135,7 @@ impl Draft<'_> {
         self.pending_bytes = 0;
         let mut commands = redis::pipe();
         commands.add_command(command).expire(&self.key, DRAFT_SECONDS);
-        self.channel.link.run(commands)
+        self.channel.transfer(commands)
     }
 
     fn write_buckets(
@@ -192,7 +193,7 @@ impl Draft<'_> {
             .arg(&self.key)
             .arg(DESCRIPTION_FIELD)
             .arg(DRAFT_SECONDS);
-        self.channel.link.run::<()>(begin)?;
+        self.channel.transfer::<()>(begin)?;
         self.write_buckets(&description.layout, &spills, &effects)?;
         description.layout.effects = effects.into_iter().take(COMMON_EFFECTS).collect();
         for (index, filter) in blocklist.filters.iter().enumerate() {
@@ -221,7 +222,7 @@ impl Draft<'_> {
             commands.cmd("EVAL").arg(SWITCH).arg(4).arg(channel.pointer_key()).arg(&self.key);
             commands.arg(&older.map(|id| channel.publication_key(id))).arg(&before).arg(after);
             commands.arg(current.fields).arg(grace).arg(LAST_GRACE_SECONDS);
-            match channel.link.run::<(String,)>(commands)?.0.as_str() {
+            match channel.transfer::<(String,)>(commands)?.0.as_str() {
                 "done" => return Ok(()),
                 "raced" => {}
                 _ => return Err("Redis lost part of the list while it was being published".into()),
@@ -259,7 +260,7 @@ pub fn publish(
     };
     if let Err(error) = draft.write(&mut description, blocklist, store, scratch) {
         // It would expire anyway, but a Redis that is out of memory needs the room now.
-        let _ = channel.link.run::<()>(redis::pipe().unlink(&draft.key).to_owned());
+        let _ = channel.transfer::<()>(redis::pipe().unlink(&draft.key).to_owned());
         return Err(error);
     }
     let current = Current { id, content, fields: draft.fields };

@@ -131,36 +131,40 @@ impl<'a> Parser<'a> {
         self.parsed.problems.clear();
         if line.flaw.is_some() || !is_blank_or_comment(line.text) {
             let text = readable(line.text);
-            let outcome = match line.flaw {
-                Some(flaw) => Err(flawed(flaw, text.trim())),
-                None if line.continued => {
-                    let joined = self.join(&text);
-                    self.read(&joined)
-                }
-                None => self.read(text.trim_ascii()),
-            };
-            if let Err(problem) = outcome {
-                self.parsed.reject_line(problem);
+            match line.flaw {
+                Some(flaw) => self.parsed.reject_line(flawed(flaw, text.trim())),
+                None if line.continued => self.read_continued(&text),
+                None => self.read_or_reject(text.trim_ascii()),
             }
         }
         &self.parsed
     }
 
-    fn join(&mut self, text: &str) -> String {
-        let lines =
-            text.lines().map(str::trim).filter(|line| !is_blank_or_comment(line.as_bytes()));
-        let lines: Vec<_> = lines.map(shape::without_comment).collect();
-        for line in lines.iter().skip(1) {
+    fn read_continued(&mut self, text: &str) {
+        let lines = (0..).zip(text.lines().map(str::trim));
+        let lines: Vec<_> =
+            lines.filter(|(_, line)| !is_blank_or_comment(line.as_bytes())).collect();
+        let parts: Vec<_> = lines.iter().map(|(_, line)| shape::without_comment(line)).collect();
+        self.read_or_reject(&parts.join(" "));
+        let mut other = Self::new(self.options, self.dialect);
+        for &(lines_below, line) in lines.iter().skip(1) {
             let first = line.split_whitespace().next().unwrap_or_default();
-            if !first.ends_with('.')
-                && Self::new(self.options, self.dialect).is_entry(first.as_bytes())
-            {
+            if !first.ends_with('.') && other.is_entry(first.as_bytes()) {
                 let cause =
-                    "looks like an entry, but it is indented, so it only continues this line";
-                self.parsed.problems.push(Problem::warning(first, cause, "remove its indent"));
+                    "looks like an entry, but it is indented, so it only continues the line before";
+                self.parsed.problems.push(Problem {
+                    lines_below,
+                    ..Problem::warning(first, cause, "remove its indent")
+                });
             }
         }
-        lines.join(" ")
+    }
+
+    #[inline]
+    fn read_or_reject(&mut self, text: &str) {
+        if let Err(problem) = self.read(text) {
+            self.parsed.reject_line(problem);
+        }
     }
 
     #[inline]

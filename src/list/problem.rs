@@ -17,6 +17,8 @@ pub struct Problem {
     pub severity: Severity,
     pub cause: String,
     pub mend: String,
+    /// How far below the start of the logical line it lies.
+    pub lines_below: u64,
 }
 
 impl Problem {
@@ -27,6 +29,7 @@ impl Problem {
             severity,
             cause: format!("{skipped}\"{}\" {cause}", shortened(subject, 80)),
             mend: mend.into(),
+            lines_below: 0,
         }
     }
 

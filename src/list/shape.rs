@@ -86,7 +86,12 @@ impl<'a> Shape<'a> {
 }
 
 pub fn has_action(line: &str) -> bool {
-    Shape::of(line.trim()).is_ok_and(|shape| !shape.action.is_empty())
+    // A title such as "Blocked senders:" is no entry with an unknown action.
+    let is_entry =
+        |shape: &Shape<'_>| shape.form == Form::Expression || shape.first.contains(['@', '.']);
+    Shape::of(line.trim()).is_ok_and(|shape| {
+        !shape.action.is_empty() && (is_entry(&shape) || action::starts_with_action(shape.action))
+    })
 }
 
 pub fn without_prefix<'a>(text: &'a str, prefix: &str) -> &'a str {

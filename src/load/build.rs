@@ -13,13 +13,14 @@ use super::compare::{Batch, Comparison};
 use super::spill::Spill;
 use crate::bloom::{BloomFilter, KeyHash};
 use crate::list::{Dialect, Lines, Options, Parser};
+use crate::parallel::in_parallel;
 use crate::rule::{Kind, Patterns};
 use crate::store::chunk::Chunk;
 use crate::store::index::{Index, IndexHash, PARTITIONS, Secret, Slot};
 use crate::store::segment::{Contents, Draft, Segment};
 
 /// A smaller filter would give a few unlucky senders a false positive in every version.
-pub const MIN_FILTER_KEYS: u64 = 1000;
+const MIN_FILTER_KEYS: u64 = 1000;
 
 pub struct Plan<'a> {
     pub options: &'a Options,
@@ -108,19 +109,6 @@ impl<'a> Harvest<'a> {
         self.chunks.push(chunk);
         Ok(())
     }
-}
-
-/// Runs `job` on this thread and `threads - 1` others.
-pub fn in_parallel<T: Send>(threads: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    thread::scope(|scope| {
-        let job = &job;
-        let others: Vec<_> = (1..threads).map(|number| scope.spawn(move || job(number))).collect();
-        let own = job(0);
-        let others = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        std::iter::once(own).chain(others).collect()
-    })
 }
 
 /// Gives nothing if the comparison ran over its budget.

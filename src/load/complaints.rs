@@ -29,6 +29,11 @@ pub struct Complaints {
 }
 
 impl Complaint {
+    /// `start` is the number of the logical line's first line.
+    pub fn new(start: u64, problem: Problem) -> Self {
+        Self { line: start + problem.lines_below, problem }
+    }
+
     /// `file:line: problem`
     pub fn located(&self, path: &Path) -> String {
         format!("{}:{}: {}", path.display(), self.line, self.problem.cause)
@@ -79,7 +84,7 @@ fn in_chunk(
     let mut complaints = Vec::new();
     for (line, text) in placed.lines(&placed.read(Patience::Wait)?, store.text.dialect) {
         let problems = parser.parse(&text).problems.iter().cloned();
-        complaints.extend(problems.map(|problem| Complaint { line, problem }));
+        complaints.extend(problems.map(|problem| Complaint::new(line, problem)));
     }
     Ok(complaints)
 }

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::sync::Arc;
 
 use pollster::block_on;
 
 use super::*;
 use crate::address::Address;
-use crate::list::{Context, Format, Lines, Options, Parser};
+use crate::config::ListFile;
+use crate::list::{Context, Dialect, Format, Lines, Options, Parser};
 use crate::rule::{Kinds, Rule, for_each_key};
 
 fn random_line(rng: &mut fastrand::Rng) -> String {

@@ -19,7 +19,7 @@ use crate::verdict::{Decision, Origin, Reason, TAG_HEADER, Verdict};
 /// A message is remembered until at least this many later ones have started.
 const REMEMBERED: usize = 25_000;
 
-/// What Postfix has been told to do with each recent message, by its `instance`.
+/// What Postfix has been told to do with each recent message, by its `instance`, client and sender.
 ///
 /// It asks once for each recipient, but applies DISCARD, HOLD and PREPEND to all of them. The
 /// record is shared, because it may reconnect in the middle of a message.
@@ -114,7 +114,9 @@ impl Policy {
             "RCPT" | "MAIL" | "DATA" | "BDAT" | "END-OF-MESSAGE" => Question::Message,
             _ => return Ok(Request::Settled(Verdict::Accept)),
         };
-        self.instance = (!instance.is_empty()).then(|| xxh3_128(instance.as_bytes()));
+        self.instance = (!instance.is_empty()).then(|| {
+            xxh3_128([instance, client, sender.unwrap_or_default()].join("\n").as_bytes())
+        });
         // Judging again, without the recipients, would undo their exemptions.
         let fate = self.instance.and_then(|instance| self.fates.lock().get(instance));
         // Nor is mail judged here that Postfix let past the recipients' check unasked.

@@ -1,7 +1,7 @@
 //! `status`, `update`, `report`, `export` and `generate`.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::Path;
 use std::process::Command;
 
@@ -52,6 +52,18 @@ fn update_puts_only_a_sound_download_in_place() {
             .to_string_lossy()
             .starts_with(".bloomgate"))
     );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn update_follows_a_link_unless_another_user_could_abuse_it() {
+    let site = Site::with_list("old.test");
+    fs::rename(site.path("list.txt"), site.path("real.txt")).unwrap();
+    symlink("real.txt", site.path("list.txt")).unwrap();
+    site.run_with_input(&["update", "local", "-"], b"new.test").assert(0, &["1 entry"]);
+    lchown(site.path("list.txt"), Some(65534), None).unwrap();
+    site.run_with_input(&["update", "local", "-"], b"newer.test").assert(2, &["not followed"]);
+    assert_eq!(site.read("real.txt"), "new.test");
 }
 
 #[test]

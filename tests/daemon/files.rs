@@ -49,6 +49,12 @@ fn encodings_line_ends_and_case_do_not_matter() {
             "\u{200e}ann@junk.test\u{a0}\nbücher.test\u{a0}REJECT\n\u{feff}mailto:bo@junk.test\n",
             [1, 2, 3, 0],
         ),
+        (
+            "l.txt",
+            "",
+            "Blocked senders:\n  ann@junk.test\n  bücher.test\n\tbo@junk.test\n",
+            [2, 3, 4, 0],
+        ),
         ("l.CSV", "", "ann@junk.test\nbücher.test\n\n\"bo@junk.test\"\n", [1, 2, 4, 0]),
         (
             "l.csv",
@@ -144,6 +150,7 @@ fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
         ),
         ("l.csv", "", late_column.as_bytes(), "several columns"),
         ("l.csv", "column = 'mail'", b"id,sender\n1,a@x.test\n", "no column named \"mail\""),
+        ("l.csv", "", b"Owner,amy@ok.test\nName,E-Mail\nAnn,a@x.test\n", "above the header"),
         ("l.csv", "column = 3", b"1,a@x.test\n", "only 2"),
         ("l.csv", "", b"a,b\n1,2\n3,4\n", "no column holds"),
         ("l.json", "", b"{\"a\": []}", "expected an array of strings"),

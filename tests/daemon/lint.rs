@@ -25,7 +25,7 @@ fn each_problem_has_its_line_cause_and_mend() {
         ("gmail.com", "feed = true"),
         ("casino.*", "has no @"),
         (".c.test REJECT", "matches nothing in Postfix"),
-        ("d.test REJECT\n  e.test", "only continues this line"),
+        ("  e.test", "only continues the line before"),
     ];
     let lines: Vec<_> = problems.iter().map(|(line, _)| *line).collect();
     let site = Site::with_list(numbered_list(0..20) + &lines.join("\n"));

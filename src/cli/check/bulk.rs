@@ -9,8 +9,8 @@ use crate::address::Address;
 use crate::cli::{Failure, Outcome};
 use crate::judge::Message;
 use crate::limits::ADDRESS_BYTES;
-use crate::load::{in_parallel, threads};
-use crate::verdict::{Decision, Verdict};
+use crate::parallel::{in_parallel, threads};
+use crate::verdict::Verdict;
 
 const READ_BYTES: usize = 1 << 20;
 /// Less than this is not worth a second thread.
@@ -71,7 +71,7 @@ fn check_lines(checker: &Checker<'_>, text: &[u8]) -> (String, bool) {
             if is_clean && raw.len() <= ADDRESS_BYTES {
                 line::push(&mut out, checker, raw, &unlisted);
             } else {
-                let decision: Decision =
+                let decision =
                     checker.decide(&mut Message::from_sender(raw, Address::from_envelope));
                 all_accepted &= decision.verdict == Verdict::Accept;
                 line::push(&mut out, checker, raw, &decision);

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::keeper::{Slot, Source, Step};
+use super::keeper::{Source, Step};
 use super::saver::Saver;
 use super::settle::{QUIET, Settling};
+use super::slot::Slot;
 use super::watch::{Activity, Seen, Subscription};
 use crate::blocklist::Blocklist;
 use crate::config::ListFile;

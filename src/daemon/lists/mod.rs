@@ -6,6 +6,7 @@ mod keeper;
 mod publisher;
 mod saver;
 mod settle;
+mod slot;
 mod watch;
 
 use std::sync::Arc;
@@ -21,8 +22,9 @@ use crate::judge::Judge;
 use crate::load::{StateFolder, list_folder};
 use file::FileSource;
 use follower::Follower;
-use keeper::{Keeper, Slot};
+use keeper::Keeper;
 use publisher::Publisher;
+use slot::Slot;
 use watch::Watch;
 
 struct Lineup {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::keeper::{Slot, Source, Step};
+use super::keeper::{Source, Step};
+use super::slot::Slot;
 use crate::config::ListFile;
 use crate::daemon::os;
 use crate::fleet::{Channel, Current, publish};

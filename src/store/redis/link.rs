@@ -21,9 +21,7 @@ use tokio::runtime::{Builder, Handle};
 use crate::config::{Redis, Secret, Topology};
 use crate::store::StoreError;
 
-const CONNECT_TIME: Duration = Duration::from_secs(3);
-/// For everything but look-ups.
-const COMMAND_TIME: Duration = Duration::from_secs(5);
+const CONNECT_TIME: Duration = Duration::from_secs(2);
 /// A deposed master may keep answering, so the Sentinels are asked again this often.
 const MASTER_TERM: Duration = Duration::from_secs(10);
 
@@ -93,6 +91,7 @@ impl Link {
     pub fn run<T: FromRedisValue + Send + 'static>(
         &self,
         commands: Pipeline,
+        limit: Duration,
     ) -> Result<T, StoreError> {
         let has_masters = matches!(self.settings.topology, Topology::Sentinel { .. });
         let age = self.connection.lock().as_ref().ok().map(|(_, made)| made.elapsed());
@@ -104,7 +103,7 @@ impl Link {
                 .or_else(|error| connection.clone().map(|(old, _)| old).map_err(|_| error))
                 .map(|new| (new, Instant::now()));
         }
-        let outcome = pollster::block_on(self.query(commands, COMMAND_TIME));
+        let outcome = pollster::block_on(self.query(commands, limit));
         outcome.inspect_err(|error| *self.connection.lock() = Err(error.clone()))
     }
 }
