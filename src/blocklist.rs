@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::address::Address;
 use crate::bloom::{BloomFilter, KeyHash};
-use crate::rule::{Kind, Kinds, Patterns, Protected, Rule, for_each_key};
+use crate::list::stranger_beside;
+use crate::rule::{Kinds, Patterns, Protected, Rule, for_each_key};
 use crate::store::{Candidate, Store, StoreError};
 use crate::verdict::FilterOutcome;
 
@@ -58,7 +59,7 @@ pub struct Explanation {
     pub probes: Vec<(String, bool)>,
     /// The rules that match, the winner first.
     pub rules: Vec<Rule>,
-    /// A feed's rules that would match, were the sender's domain not protected.
+    /// A feed's rules that match, but cover a protected domain or a public suffix.
     pub shielded: Vec<Rule>,
 }
 
@@ -106,7 +107,8 @@ impl Blocklist {
 
     /// The finding for an address that the store need not see, or has found nothing for.
     pub fn unlisted(&self, address: &Address, screened: &Screened) -> Finding {
-        let pattern = (!screened.shielded).then(|| self.patterns.matching(address).next());
+        let pattern = (!screened.shielded)
+            .then(|| self.patterns.matching(address).find(|rule| !self.is_too_wide(rule, address)));
         Finding {
             filter: if screened.needs_store() {
                 FilterOutcome::FalsePositive
@@ -115,6 +117,14 @@ impl Blocklist {
             },
             rule: Ok(pattern.flatten().cloned().map(Box::new)),
         }
+    }
+
+    /// A feed's pattern does not count where it covers the sender's whole public suffix.
+    fn is_too_wide(&self, rule: &Rule, address: &Address) -> bool {
+        self.summary.feed
+            && rule.kind.is_pattern()
+            && rule.action.blocks()
+            && self.patterns.matching(&stranger_beside(address)).any(|wide| wide == rule)
     }
 
     pub async fn confirm(&self, address: &Address, screened: &Screened) -> Finding {
@@ -156,8 +166,11 @@ impl Blocklist {
         let mut rules = self.store.find(&candidates, RULES_EXPLAINED).await?;
         rules.extend(self.patterns.matching(address).take(RULES_EXPLAINED).cloned());
         let is_shielded = self.screen(address, protected, &mut scratch).shielded;
-        let counts = |kind: Kind| !is_shielded || Kinds::ADDRESSES.contains(kind);
-        let (rules, shielded) = rules.into_iter().partition(|rule| counts(rule.kind));
+        let counts = |rule: &Rule| {
+            (!is_shielded || Kinds::ADDRESSES.contains(rule.kind))
+                && !self.is_too_wide(rule, address)
+        };
+        let (rules, shielded) = rules.into_iter().partition(counts);
         Ok(Explanation { probes, rules, shielded })
     }
 }

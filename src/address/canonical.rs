@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use idna::AsciiDenyList;
 
+use crate::text::is_invisible;
+
 /// No label of a real domain is longer, even in four-byte characters.
 const MAX_LABEL_BYTES: usize = 4 * 63;
 
@@ -39,7 +41,7 @@ pub fn is_atom_byte(byte: u8) -> bool {
     ATOM_BYTES[usize::from(byte)]
 }
 
-/// Appends the text in lower case and NFC.
+/// Appends the text in lower case and NFC, without invisible marks.
 pub fn push_folded(out: &mut String, text: &str) {
     if text.is_ascii() {
         let start = out.len();
@@ -48,7 +50,7 @@ pub fn push_folded(out: &mut String, text: &str) {
         return;
     }
     // A capital sigma has two lower cases, depending on what follows it.
-    let lower = text.chars().flat_map(char::to_lowercase);
+    let lower = text.chars().filter(|&c| !is_invisible(c)).flat_map(char::to_lowercase);
     let lower = lower.map(|c| if c == 'ς' { 'σ' } else { c });
     out.extend(ComposingNormalizerBorrowed::new_nfc().normalize_iter(lower));
 }

@@ -55,12 +55,13 @@ impl Lexer<'_> {
             '(' => self.comment(),
             '[' if after_at => literal(rest),
             '=' if self.is_header => encoded_word(rest),
+            _ if self.is_header && is_debris(rest) => Some((Token::Comment, first.len_utf8())),
             _ => None,
         };
         let (token, len) = enclosed.unwrap_or_else(|| match first {
             '@' => (Token::At, 1),
             _ if is_space(first) => (Token::Space, first.len_utf8()),
-            _ if first == '\\' || is_word_char(first) => word(rest),
+            _ if first == '\\' || is_word_char(first) => word(rest, self.is_header),
             _ => (Token::Break(first), 1),
         });
         self.at += len;
@@ -110,11 +111,20 @@ fn is_word_char(c: char) -> bool {
     !is_space(c) && (!c.is_ascii() || is_atom_byte(c as u8))
 }
 
-fn word(text: &str) -> (Token, usize) {
+/// True if the text starts with something that a reader may take for the edge of an address, or
+/// overlook: a bad byte, a typographic mark, or the backslash of an escaped bracket.
+fn is_debris(text: &str) -> bool {
+    let is_mark =
+        |c| matches!(c, '\u{fffd}' | '«' | '»' | '\u{2018}'..='\u{2027}' | '\u{2039}' | '\u{203a}');
+    text.starts_with(is_mark) || text.starts_with("\\<") || text.starts_with("\\>")
+}
+
+fn word(text: &str, is_header: bool) -> (Token, usize) {
     let mut content = String::new();
     let mut chars = text.char_indices();
     while let Some((at, c)) = chars.next() {
         match c {
+            _ if is_header && is_debris(&text[at..]) => return (Token::Word(content), at),
             '\\' => content.extend(chars.next().map(|(_, escaped)| escaped)),
             _ if is_word_char(c) => content.push(c),
             _ => return (Token::Word(content), at),
@@ -175,7 +185,7 @@ impl<'a> Side<'a> {
                 if space && !dotted {
                     break;
                 }
-                if !dotted || (space && !right.starts_with('.') && left != ".") {
+                if !dotted || space {
                     doubt = doubt.or(Some(words.len()));
                 }
             } else {
@@ -239,6 +249,7 @@ pub fn header(text: &str, limit: usize) -> Result<Vec<Address>, TooManyAddresses
         _ => None,
     });
     let mut breaks = breaks.peekable();
+    let last_bracket = tokens.iter().rposition(|token| *token == Token::Break('<'));
     for (at, token) in tokens.iter().enumerate() {
         breaks.next_if(|&(position, _)| position == at);
         match token {
@@ -247,8 +258,11 @@ pub fn header(text: &str, limit: usize) -> Result<Vec<Address>, TooManyAddresses
             Token::At if at_signs == limit => return Err(TooManyAddresses),
             Token::At => {
                 at_signs += 1;
-                let next_break = breaks.peek().map(|&(_, c)| c);
-                for address in readings(&tokens, at, in_brackets, next_break) {
+                let place = Place {
+                    next_break: breaks.peek().map(|&(_, c)| c),
+                    is_before_brackets: !in_brackets && last_bracket > Some(at),
+                };
+                for address in readings(&tokens, at, &place) {
                     if !addresses.contains(&address) {
                         addresses.push(address);
                     }
@@ -260,19 +274,23 @@ pub fn header(text: &str, limit: usize) -> Result<Vec<Address>, TooManyAddresses
     Ok(addresses)
 }
 
-/// What a reader could take the `@` at `at` to mean.
-fn readings(
-    tokens: &[Token],
-    at: usize,
-    in_brackets: bool,
+/// What surrounds an `@`.
+struct Place {
     next_break: Option<char>,
-) -> Vec<Address> {
+    /// It stands outside angle brackets, and some follow: where a display name does.
+    is_before_brackets: bool,
+}
+
+/// What a reader could take the `@` at `at` to mean.
+fn readings(tokens: &[Token], at: usize, place: &Place) -> Vec<Address> {
     let (local, domain) = Side::around(tokens, at);
     let host = domain.domain(domain.words.len());
-    let is_route = local.words.is_empty() && matches!(next_break, Some(',' | ':'));
+    let is_route = local.words.is_empty() && matches!(place.next_break, Some(',' | ':'));
     // "Deals @ Shop <amy@ok.example>" has one address.
-    let is_loose = local.words.is_empty() || local.spaced || domain.spaced || !host.contains('.');
-    let is_name = !in_brackets && next_break == Some('<') && is_loose;
+    let is_loose = local.words.is_empty() || local.spaced || domain.spaced;
+    let is_before_name_end = matches!(place.next_break, Some('<' | '['));
+    let is_name =
+        place.is_before_brackets && (!host.contains('.') || (is_loose && is_before_name_end));
     if host.is_empty() || is_route || is_name {
         return Vec::new();
     }
@@ -281,10 +299,15 @@ fn readings(
         name.remove(0);
     }
     let mut readings = vec![Address::new(&name, &host)];
-    if local.certain < local.words.len() || domain.certain < domain.words.len() {
-        let host = domain.domain(domain.certain);
-        let is_whole_domain = host.trim_end_matches('.').contains('.');
-        readings.extend(is_whole_domain.then(|| Address::new(&local.local(local.certain), &host)));
+    let narrow_host = domain.domain(domain.certain);
+    let narrow_host = narrow_host
+        .split(|c: char| c.is_ascii() && !is_domain_byte(c as u8))
+        .next()
+        .unwrap_or_default();
+    if narrow_host.trim_end_matches('.').contains('.')
+        && (local.certain < local.words.len() || narrow_host != host)
+    {
+        readings.push(Address::new(&local.local(local.certain), narrow_host));
     }
     readings
 }

@@ -240,6 +240,12 @@ pub fn publish(
     scratch: &Path,
 ) -> Result<Current, StoreError> {
     let store = blocklist.store.on_disk().ok_or("the list has no file yet")?;
+    // A feed's DUNNO entries are stored, though not counted.
+    let lines = store
+        .text
+        .chunks()
+        .map(|placed| u64::from(placed.chunk.good_lines + placed.chunk.bad_lines))
+        .sum();
     let salt = random_secret();
     let id = format!("{:014}-{:016x}{:016x}", Timestamp::now().as_millisecond(), salt[0], salt[1]);
     let mut description = Description {
@@ -247,7 +253,7 @@ pub fn publish(
         id: id.clone(),
         summary: blocklist.summary.clone(),
         loaded,
-        layout: Layout::new(salt, blocklist.summary.entries),
+        layout: Layout::new(salt, blocklist.summary.entries.max(lines)),
         filters: Vec::new(),
         patterns: blocklist.patterns.rules().to_vec(),
     };

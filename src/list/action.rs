@@ -113,8 +113,8 @@ fn is_identifier(word: &str) -> bool {
 }
 
 /// What to make of text that is none of our actions. It never becomes a block.
-pub fn unknown(text: &str) -> (Action, Problem) {
-    if is_digits(text) {
+pub fn unknown(text: &str, in_feed: bool) -> (Action, Problem) {
+    if is_digits(text) && !in_feed {
         let cause = "is digits alone, which allows the sender, as in Postfix";
         let mend = "write OK to allow, or add a text after the code to refuse";
         return (Action::Allow, Problem::warning(text, cause, mend));

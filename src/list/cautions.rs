@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::{Options, Problem, Severity};
+use crate::address::Address;
 use crate::rule::{Kind, pattern_matches};
 
 /// True for `com`, `co.uk` and the like, by the ICANN part of the public suffix list.
@@ -97,5 +98,19 @@ fn strangers(pattern: &str) -> impl Iterator<Item = String> {
     let names = plain.split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-');
     let named = names.map(|name| name.trim_matches('.')).filter(|name| is_public_suffix(name));
     let suffixes: Vec<String> = named.chain(["com", "net", "org"]).map(String::from).collect();
-    suffixes.into_iter().map(|suffix| format!("qzvkw@jxqzw.{suffix}"))
+    suffixes.into_iter().map(|suffix| stranger_under(&suffix).to_string())
+}
+
+fn stranger_under(suffix: &str) -> Address {
+    Address::new("qzvkw", &format!("jxqzw.{suffix}"))
+}
+
+/// A made-up sender who shares nothing with this one but the public suffix.
+pub fn stranger_beside(address: &Address) -> Address {
+    let mut suffixes = address.domain_and_parents();
+    stranger_under(
+        suffixes
+            .find(|domain| !domain.contains('.') || is_public_suffix(domain))
+            .unwrap_or("invalid"),
+    )
 }

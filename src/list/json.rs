@@ -60,13 +60,14 @@ impl<'de, W: Write> Visitor<'de> for Elements<'_, W> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<(), A::Error> {
         while let Some(element) = elements.next_element()? {
             self.position.element_bytes.set(0);
-            let cell = match element {
-                Value::String(text) => text,
-                // Brackets make sure that it is reported, and never taken for an entry.
-                other => format!("[{other}]"),
+            let line = self.position.line_feeds.get() + 1;
+            let pushed = match element {
+                Value::String(text) => self.cells.push(line, text.as_bytes()),
+                other => {
+                    self.cells.push_skipped(line, other.to_string().as_bytes(), "is not a string")
+                }
             };
-            if let Err(error) = self.cells.push(self.position.line_feeds.get() + 1, cell.as_bytes())
-            {
+            if let Err(error) = pushed {
                 *self.write_error = Some(error);
                 return Err(A::Error::custom("cannot write"));
             }

@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{CELL_SEPARATOR, Dialect, action, shape};
+use super::{CELL_SEPARATOR, Dialect, shape};
 use crate::limits::LINE_BYTES;
 
 /// What one line passes on to the next.
@@ -87,7 +87,7 @@ impl<'a> Lines<'a> {
             if !is_blank_or_comment(line) {
                 let continues = directive(line).is_none()
                     && (continued
-                        || action::starts_with_action(&String::from_utf8_lossy(line))
+                        || shape::starts_with_action(&String::from_utf8_lossy(line))
                         || shape::has_action(&String::from_utf8_lossy(head)));
                 if !continues {
                     break;
@@ -153,7 +153,7 @@ pub fn is_blank_or_comment(line: &[u8]) -> bool {
     matches!(line.trim_ascii_start().first(), None | Some(b'#'))
 }
 
-/// 1 for a regexp table's `if`, and -1 for its `endif`.
+/// 1 for the `if` of Postfix or SpamAssassin, and -1 for its `endif`.
 #[inline]
 fn directive(line: &[u8]) -> Option<i16> {
     let line = line.trim_ascii_start();
@@ -161,9 +161,14 @@ fn directive(line: &[u8]) -> Option<i16> {
     match &opening.map(|byte| byte | 0x20) {
         b"if" => {
             let condition = rest.trim_ascii_start();
-            let spaced = condition.len() < rest.len();
-            let is_pattern = |&b: &u8| b"/!".contains(&b) || (spaced && b"|~%;,".contains(&b));
-            condition.first().is_some_and(is_pattern).then_some(1)
+            let is_spaced = condition.len() < rest.len();
+            let is_mark = |&b: &u8| b"/!".contains(&b) || (is_spaced && b"|~%;,@(:=^".contains(&b));
+            let is_test = ["plugin", "can(", "has(", "version", "perl_"]
+                .iter()
+                .any(|test| condition.starts_with(test.as_bytes()));
+            (condition.first().is_some_and(is_mark)
+                || (is_test && (is_spaced || rest.starts_with(b"plugin "))))
+            .then_some(1)
         }
         b"en" => {
             let word = line.split(u8::is_ascii_whitespace).next()?;

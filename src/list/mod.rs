@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use cautions::stranger_beside;
 pub use lines::{Context, Line, Lines};
 pub use parser::{Parsed, Parser, Wording};
 pub use problem::{Problem, Severity, likely_cause};
@@ -70,6 +71,8 @@ pub enum Dialect {
 
 /// Parts two cells that share a line.
 const CELL_SEPARATOR: u8 = 0x1f;
+/// Stands before and after the cause, at the start of a cell that is to be reported and skipped.
+const SKIP_MARK: char = '\x1e';
 
 /// The settings that decide what a list's text means.
 #[derive(Clone, Debug, PartialEq, Eq)]

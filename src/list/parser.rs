@@ -6,7 +6,7 @@ use super::action::{self, Written};
 use super::cautions::{self, Cautions};
 use super::lines::{Flaw, is_blank_or_comment};
 use super::shape::{self, Form, Shape};
-use super::{Dialect, Line, Options, Problem, Severity, key};
+use super::{Dialect, Line, Options, Problem, SKIP_MARK, Severity, key};
 use crate::address::Address;
 use crate::limits::LINE_BYTES;
 use crate::rule::{Action, Kind, Reply, Rule};
@@ -172,6 +172,11 @@ impl<'a> Parser<'a> {
         if is_blank_or_comment(text.as_bytes()) {
             return Ok(());
         }
+        if let Some((cause, cell)) =
+            text.strip_prefix(SKIP_MARK).and_then(|rest| rest.split_once(SKIP_MARK))
+        {
+            return Err(Problem::not_understood(cell, cause, "correct it, or remove it"));
+        }
         let shape = Shape::of(text)?;
         let is_known = self.read_action(&shape);
         for entry in shape.entries() {
@@ -211,7 +216,7 @@ impl<'a> Parser<'a> {
             Form::Keyword(Some(implied)) => Written::plain(implied),
             _ if shape.action.is_empty() => Written::plain(self.options.action),
             _ => action::known(shape.action).unwrap_or_else(|| {
-                let (action, problem) = action::unknown(shape.action);
+                let (action, problem) = action::unknown(shape.action, self.options.feed);
                 parsed.problems.push(problem);
                 is_known = action::starts_with_action(shape.action);
                 Written::plain(action)
@@ -243,10 +248,15 @@ impl<'a> Parser<'a> {
         };
         let is_address = matches!(kind, Kind::Address | Kind::TaggedAddress);
         let key = &keys[start..];
-        if form == Form::Mailboxes && !is_address && (kind == Kind::Domain || !key.contains('.')) {
+        let is_misplaced = match form {
+            Form::Mailboxes => !is_address && (kind == Kind::Domain || !key.contains('.')),
+            Form::Hosts => !kind.is_domain(),
+            _ => false,
+        };
+        if is_misplaced {
             return Err(key::not_an_entry(entry));
         }
-        if form == Form::Hosts && (kind != Kind::Domain || is_this_host(key)) {
+        if form == Form::Hosts && kind == Kind::Domain && is_this_host(key) {
             let cause = "is a hosts file's name for this machine, not a sender";
             return Err(Problem::not_understood(entry, cause, "remove the line"));
         }

@@ -55,7 +55,7 @@ pub fn likely_cause(text: &[u8], dialect: super::Dialect) -> Option<&'static str
     if text.contains(&0) {
         Some(NO_BOM)
     } else if dialect == super::Dialect::Cells {
-        most(|line| line.starts_with(b"[")).then_some("its elements are not strings")
+        None
     } else if lines.first()?.trim_ascii().starts_with(b"[") || lines[0].starts_with(b"{") {
         Some("it looks like JSON, which needs `format = \"json\"`")
     } else if most(|line| line.trim_ascii().iter().any(|byte| b",;\t|".contains(byte))) {

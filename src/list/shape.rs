@@ -50,11 +50,8 @@ impl<'a> Shape<'a> {
     pub fn of(line: &'a str) -> Result<Self, Problem> {
         if let Some(Plain { text, kind }) = plain::at_start(line) {
             let rest = line[text.len()..].trim_ascii_start();
-            if rest
-                .bytes()
-                .next()
-                .is_none_or(|first| first == b'#' || first.is_ascii_alphanumeric())
-            {
+            let is_action = |first: u8| first.is_ascii_alphanumeric() && !rest.contains('<');
+            if rest.bytes().next().is_none_or(|first| first == b'#' || is_action(first)) {
                 return Ok(Self::one(
                     kind.map_or(Form::Single, Form::Plain),
                     text,
@@ -205,7 +202,7 @@ fn mailbox(text: &str) -> (&str, &str, bool) {
     if let Some(after) = text.strip_prefix("<>") {
         return ("<>", after.trim_start(), false);
     }
-    if rest.starts_with('<') || !is_surely_entry(token, rest) {
+    if may_start_name(token, rest) {
         let open = find_unquoted(rest, |_, byte| matches!(byte, b'<' | b'@' | b';'));
         let inside = open.and_then(|open| rest[open..].strip_prefix('<'));
         if let Some((inside, close)) =
@@ -217,14 +214,33 @@ fn mailbox(text: &str) -> (&str, &str, bool) {
     (token, without_note(rest), false)
 }
 
-/// Tells `spam.example REJECT ask <help@our.example>` from `Dr. Bob <bob@spam.example>`.
-fn is_surely_entry(token: &str, rest: &str) -> bool {
-    let word = rest.split([' ', '\t']).next().unwrap_or_default();
-    let is_dotted = token.contains('.') && !token.ends_with('.');
-    token.contains(['@', ':'])
-        || (is_dotted && !token.starts_with('"'))
-        || (action::starts_with_action(rest)
-            && (token == token.to_lowercase() || word == word.to_uppercase()))
+/// Tells `Shop.example Hold Team <bob@spam.example>` from `spam.example HOLD <help@our.example>`.
+/// It matters only if an address in brackets follows.
+fn may_start_name(token: &str, rest: &str) -> bool {
+    let is_other_syntax = token.starts_with('!') || token.contains(':') || token.contains("list_");
+    if token.starts_with('"') || rest.starts_with('<') {
+        let is_quoted_entry =
+            token.starts_with('"') && !token.ends_with('"') && !rest.starts_with('<');
+        return !is_quoted_entry && (token.starts_with('"') || !is_other_syntax);
+    }
+    let word = rest.split([' ', '\t', ':']).next().unwrap_or_default();
+    let signs_of_entry = [
+        token.contains('.') && !token.ends_with('.'),
+        token == token.to_lowercase(),
+        word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'),
+    ];
+    let is_entry = action::starts_with_action(rest)
+        && signs_of_entry.iter().filter(|&&sign| sign).count() >= 2;
+    !is_other_syntax && !token.contains('@') && !is_entry
+}
+
+/// True if an indented line starts with an action, and is not `OK Magazine <news@spam.example>`.
+pub fn starts_with_action(line: &str) -> bool {
+    let line = without_comment(line.trim());
+    let takes_no_reply =
+        |written: action::Written<'_>| !matches!(written.action, Action::Reject | Action::Defer);
+    let is_named = line.ends_with('>') && action::known(line).is_some_and(takes_no_reply);
+    action::starts_with_action(line) && !is_named
 }
 
 /// Steps over a name in parentheses, as in `bob@spam.example (Bob)`.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{CELL_SEPARATOR, Dialect, Format, Options, csv, json};
+use super::{CELL_SEPARATOR, Dialect, Format, Options, SKIP_MARK, csv, json};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TextError {
@@ -113,6 +113,14 @@ pub struct Cells<W> {
 }
 
 impl<W: Write> Cells<W> {
+    pub fn push_skipped(&mut self, line: u64, text: &[u8], cause: &str) -> io::Result<()> {
+        let shown = text.iter().take(200).map(|&byte| byte.max(b' '));
+        self.push(
+            line,
+            &format!("{SKIP_MARK}{cause}{SKIP_MARK}").bytes().chain(shown).collect::<Vec<_>>(),
+        )
+    }
+
     pub fn push(&mut self, line: u64, cell: &[u8]) -> io::Result<()> {
         while self.line < line {
             self.out.write_all(b"\n")?;

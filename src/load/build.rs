@@ -14,7 +14,7 @@ use super::spill::Spill;
 use crate::bloom::{BloomFilter, KeyHash};
 use crate::list::{Dialect, Lines, Options, Parser};
 use crate::parallel::in_parallel;
-use crate::rule::{Kind, Patterns};
+use crate::rule::{Action, Kind, Patterns};
 use crate::store::chunk::Chunk;
 use crate::store::index::{Index, IndexHash, PARTITIONS, Secret, Slot};
 use crate::store::segment::{Contents, Draft, Segment};
@@ -83,7 +83,9 @@ impl<'a> Harvest<'a> {
     ) -> io::Result<()> {
         for line in Lines::new(text, plan.dialect, chunk.context) {
             let (parsed, offset) = (parser.parse(&line), chunk.offset + line.start as u64);
-            chunk.entries += parsed.entries().len() as u32;
+            // A feed whose entries all turn into DUNNO has lost them, as far as the guard goes.
+            let is_void = plan.options.feed && parsed.wording.action == Action::Dunno;
+            chunk.entries += if is_void { 0 } else { parsed.entries().len() as u32 };
             chunk.problems += parsed.problems.len() as u32;
             if parsed.is_bad() {
                 chunk.bad_lines += 1;

@@ -24,7 +24,8 @@ Pal+x@Firm.Test: accept (allow by list list, list.txt:2, rule pal@firm.test)
       feed.txt:2: pal@firm.test reject: does not count, since list list decided first
 ";
     assert_eq!((output.code, output.stdout.as_str()), (0, expected));
-    site.run(&["check", "made-up-q7@outlook.com"]).assert(0, &["a feed needs the exact address"]);
+    site.run(&["check", "made-up-q7@outlook.com"])
+        .assert(0, &["a feed cannot block a protected domain"]);
     site.run(&["check", "a@firm.test", "a@else.test"]).assert(1, &["reply: 550", "no match"]);
     site.run(&["check", "a@firm.test", "--recipient", "postmaster@our.test"])
         .assert(0, &["exempt"]);

@@ -71,7 +71,7 @@ fn encodings_line_ends_and_case_do_not_matter() {
         (
             "l.tsv",
             "",
-            "ann@junk.test\t\"two\nlines\"\nbücher.test\tOK\nbo@junk.test\t\n",
+            "ann@junk.test\t\"two\nlines\"\nbücher.test\tj.doe\nbo@junk.test\t\n",
             [1, 3, 4, 0],
         ),
         (
@@ -129,6 +129,16 @@ fn one_bad_byte_spoils_at_most_its_line() {
 }
 
 #[test]
+fn no_csv_row_is_silently_dead_or_turned_into_a_block() {
+    let site = site_for("l.csv", "", b"1,<>\n2,*casino*\n3,ann@junk.test\n4,amy@ok.test,OK\n");
+    site.run(&["lint"]).assert(1, &["l.csv:4: skipped", "may be an exception", "3 entries"]);
+    let site =
+        site_for("l.csv", "column = 'email'", b"day,email\n1,ann@junk.test\n2;bo@junk.test\n");
+    site.run(&["lint"]).assert(1, &["l.csv:3: skipped", "lacks the column"]);
+    site_for("l.csv", "", b"Our list\nday,email\n").run(&["lint"]).assert(0, &["0 entries"]);
+}
+
+#[test]
 fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
     let no_bom: Vec<u8> = numbered_list(0..9).encode_utf16().flat_map(u16::to_le_bytes).collect();
     let late_column = numbered_list(0..20_000) + ",amy@ok.test\n";
@@ -151,11 +161,19 @@ fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
         ("l.csv", "", late_column.as_bytes(), "several columns"),
         ("l.csv", "column = 'mail'", b"id,sender\n1,a@x.test\n", "no column named \"mail\""),
         ("l.csv", "", b"Owner,amy@ok.test\nName,E-Mail\nAnn,a@x.test\n", "above the header"),
+        ("l.csv", "", b"Site,our.test\nDatum,Absender\n2026,a@x.test\n", "above the header"),
+        (
+            "l.csv",
+            "",
+            b"192.0.2.1,amy@ok.test\n192.0.2.2,amy@ok.test\na@x.test,amy@ok.test\n",
+            "several columns",
+        ),
+        ("l.csv", "", b"{\"error\":\"rate limit\"}", "no column holds"),
         ("l.csv", "column = 3", b"1,a@x.test\n", "only 2"),
         ("l.csv", "", b"a,b\n1,2\n3,4\n", "no column holds"),
         ("l.json", "", b"{\"a\": []}", "expected an array of strings"),
         ("l.json", "", b"[\"a.test\",\n\"b.te", "line 2"),
-        ("l.json", "", objects.as_bytes(), "not strings"),
+        ("l.json", "", objects.as_bytes(), "is not a string"),
         ("l.json", "", deep.as_bytes(), "recursion limit"),
         ("l.json", "", huge.as_bytes(), "limit of 1 MB"),
     ] {

@@ -169,7 +169,7 @@ pub const CASES: &[Case] = &[
     Case {
         name: "a feed is not trusted with much",
         options: "feed = true",
-        list: "outlook.com\nmade-up-q7@outlook.com\nmail.amazon.com\nsales@\n*@*.xyz\n/\\.club$/\n/./\n*@yaho?.com\n\
+        list: "outlook.com\nmade-up-q7@outlook.com\nmail.amazon.com\nsales@\n*@*.xyz\n/\\.club$/\n/./\n*@yaho?.com\n/\\.(co|org)\\.uk$/\n*@*.i?\n*@casino.*\n\
                junk.test DISCARD\nsub.junk.test OK\nloud.test 421 their words\n",
         expected: &[
             ("made-up-q7@outlook.com", NO),
@@ -178,6 +178,9 @@ pub const CASES: &[Case] = &[
             ("sales@else.test", NO),
             ("a@made-up.xyz", YES),
             ("a@made-up.club", YES),
+            ("a@made-up.org.uk", YES),
+            ("a@made-up.it", YES),
+            ("a@casino.org.uk", NO),
             ("made-up-q7@yahoo.com", YES),
             ("a@junk.test", NO),
             ("a@sub.junk.test", YES),
@@ -210,6 +213,19 @@ pub const CASES: &[Case] = &[
             ("x@n.test", "550 5.7.1 ask <help@our.test>"),
             ("help@our.test", YES),
             ("x@o.test", YES),
+        ],
+    },
+    Case {
+        name: "names are not actions, and conditional rules are not in force",
+        options: "",
+        list: "  Bob <a@x.test>\n  OK Magazine <b@x.test>\nifplugin Some::Plugin\nblacklist_from c@x.test\nendif\n\
+               if @d@\n/^d@/ REJECT\nendif\ne\u{200b}ve@x.test\nf.test\ng.test\nh.test\n",
+        expected: &[
+            ("a@x.test", NO),
+            ("b@x.test", NO),
+            ("c@x.test", YES),
+            ("d@x.test", YES),
+            ("e\u{200b}ve@x.test", NO),
         ],
     },
     Case {

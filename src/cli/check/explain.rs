@@ -131,7 +131,7 @@ fn push_rules(out: &mut String, list: &List, explanation: &Explanation, excuse: 
     for rule in &explanation.shielded {
         push_rule(
             rule,
-            "does not count, since a feed needs the exact address at a protected domain",
+            "does not count, since a feed cannot block a protected domain or a public suffix whole",
         );
     }
 }

@@ -1,23 +1,26 @@
 //! Works out a CSV file's separator, header and column of entries from its first rows.
 
 use super::rows::Rows;
+use crate::list::problem::NO_BOM;
 use crate::list::{Column, Options};
 use crate::text::shortened;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-const HEADINGS: [&str; 6] = ["email", "email address", "address", "sender", "from", "domain"];
-/// A title takes no more rows than this.
+/// The heading of a column of senders holds one of these, in most languages.
+const HEADING_WORDS: [&str; 10] =
+    ["mail", "dres", "sender", "from", "domain", "domin", "block", "courriel", "correo", "diteur"];
+/// A title and a header take no more rows than this.
 const TITLE_ROWS: usize = 10;
 
 #[derive(Clone, Default)]
 struct Tally {
-    filled: usize,
     entries: usize,
     /// Entries that cannot be a file's or a person's name with a dot in it.
     certain: usize,
-    heading: String,
-    /// A header that comes only after an entry.
-    late_heading: Option<String>,
+    /// The last text above the data.
+    label: String,
+    /// The row of a heading for senders, its text, and whether an entry stands above it.
+    heading: Option<(usize, String, bool)>,
 }
 
 /// What the start of the file looks like with one separator.
@@ -25,112 +28,119 @@ pub struct Layout {
     pub separator: u8,
     columns: Vec<Tally>,
     /// The row and column of the cell that holds the wanted name.
-    pub named: Option<(usize, usize)>,
+    named: Option<(usize, usize)>,
+    rows: usize,
+}
+
+/// Where the entries are.
+#[derive(Default)]
+pub struct Choice {
+    pub column: usize,
+    /// How many rows are known to be title and header.
+    pub header_rows: usize,
 }
 
 impl Layout {
     fn sample(mut text: &[u8], separator: u8, name: Option<&str>, options: &Options) -> Self {
         let mut rows = Rows::new(separator, options);
-        let (mut columns, mut named, mut in_data) = (Vec::<Tally>::new(), None, false);
-        for number in 0.. {
-            let Some(len) = rows.read(text).filter(|_| !text.is_empty()) else { break };
+        let (mut layout, mut in_data) =
+            (Self { separator, columns: Vec::new(), named: None, rows: 0 }, false);
+        while let Some(len) = rows.read(text).filter(|_| !text.is_empty()) {
             text = &text[len..];
-            columns.resize(columns.len().max(rows.row.width), Tally::default());
+            layout.columns.resize(layout.columns.len().max(rows.row.width), Tally::default());
             in_data =
                 in_data || (0..rows.row.width).any(|c| rows.parser.is_entry(rows.row.cell(c)));
-            for (column, tally) in columns.iter_mut().enumerate().take(rows.row.width) {
-                let cell = rows.row.cell(column);
-                let label = String::from_utf8_lossy(cell);
+            for (column, tally) in layout.columns.iter_mut().enumerate().take(rows.row.width) {
+                let label = String::from_utf8_lossy(rows.row.cell(column)).into_owned();
                 // A title above the header may hold the name too.
                 if name.is_some_and(|name| is_same_name(name, &label))
-                    && (named.is_none() || !in_data)
+                    && (layout.named.is_none() || !in_data)
                 {
-                    named = Some((number, column));
+                    layout.named = Some((layout.rows, column));
                 }
-                if rows.parser.is_entry(cell) {
+                if rows.parser.is_entry(label.as_bytes()) {
                     tally.entries += 1;
-                    tally.certain += usize::from(cell.contains(&b'@') || has_real_suffix(&label));
+                    tally.certain += usize::from(rows.holds_certain_entry(column));
+                } else if layout.rows < TITLE_ROWS
+                    && is_heading(&label)
+                    && (tally.heading.is_none() || tally.entries == 0)
+                {
+                    tally.heading = Some((layout.rows, label.clone(), tally.entries > 0));
                 }
-                if in_data {
-                    if number < TITLE_ROWS && is_heading(&label) && !is_heading(&tally.heading) {
-                        tally.late_heading = Some(label.to_string());
-                    }
-                    tally.filled += usize::from(!cell.is_empty());
-                } else if !cell.is_empty() {
-                    tally.heading = shortened(&label, 40).into();
+                if !in_data && !label.is_empty() {
+                    tally.label = shortened(&label, 40).into();
                 }
             }
+            layout.rows += 1;
         }
-        Self { separator, columns, named }
+        layout
     }
 
-    pub fn best(sample: &[u8], column: Option<&Column>, options: &Options) -> Self {
+    pub fn best(sample: &[u8], column: Option<&Column>, options: &Options) -> Result<Self, String> {
         let name = match column {
             Some(Column::Name(name)) => Some(name.as_str()),
             _ => None,
         };
         let layouts = SEPARATORS.map(|separator| Self::sample(sample, separator, name, options));
-        let score = |layout: &Self| {
-            let entries: usize = layout.columns.iter().map(|tally| tally.entries).sum();
-            (layout.named.is_some(), entries, layout.columns.len())
-        };
+        let entries =
+            |layout: &Self| layout.columns.iter().map(|tally| tally.entries).sum::<usize>();
         // Among equals the last wins, and that should be the comma.
-        layouts.into_iter().rev().max_by_key(score).expect("there are separators")
+        let best = layouts
+            .into_iter()
+            .rev()
+            .max_by_key(|layout| (layout.named.is_some(), entries(layout), layout.columns.len()));
+        best.filter(|best| entries(best) > 0 || !sample.contains(&0)).ok_or(NO_BOM.into())
     }
 
-    /// The column of entries, or nothing if the sample has only a title and a header.
-    pub fn choose(&self, wanted: Option<&Column>) -> Result<Option<usize>, String> {
+    pub fn choose(&self, wanted: Option<&Column>) -> Result<Choice, String> {
         let width = self.columns.len();
-        match wanted {
-            _ if width == 0 => Ok(None),
-            Some(Column::Number(number)) if *number <= width => Ok(Some(number - 1)),
-            Some(Column::Number(number)) => {
+        match (wanted, self.named) {
+            _ if width == 0 => Ok(Choice::default()),
+            (Some(&Column::Number(number)), _) if number <= width => {
+                Ok(Choice { column: number - 1, header_rows: 0 })
+            }
+            (Some(Column::Number(number)), _) => {
                 Err(format!("`column` is {number}, but the file has only {width}"))
             }
-            Some(Column::Name(name)) => match self.named {
-                Some((_, column)) => Ok(Some(column)),
-                None => Err(format!(
-                    "it has no column named \"{name}\"; set `column` to one of {}",
-                    self.describe(0..width.min(20))
-                )),
-            },
-            None => {
-                let holding = |count: fn(&Tally) -> usize| -> Vec<usize> {
-                    let holds =
-                        |&c: &usize| 2 * count(&self.columns[c]) >= self.columns[c].filled.max(1);
-                    (0..width).filter(holds).collect()
-                };
-                let measures: [fn(&Tally) -> usize; 3] =
-                    [|t| t.certain, |t| t.entries, |t| t.entries * t.filled];
-                match measures.map(holding).into_iter().find(|found| !found.is_empty()) {
-                    None => Ok(None),
-                    Some(found) if found.len() == 1 => match &self.columns[found[0]].late_heading {
-                        None => Ok(Some(found[0])),
-                        Some(heading) => Err(format!(
-                            "an address or domain stands above the header; if that is a title, set `column = \"{heading}\"`, and if not, `column = {}`",
-                            found[0] + 1
-                        )),
-                    },
-                    Some(found) => Err(self.ambiguity(found)),
-                }
-            }
+            (_, Some((row, column))) => Ok(Choice { column, header_rows: row + 1 }),
+            (Some(Column::Name(name)), None) => Err(format!(
+                "it has no column named \"{name}\"; set `column` to one of {}",
+                self.describe(0..width.min(20))
+            )),
+            (None, None) => self.likeliest(),
         }
     }
 
-    /// True if the sample has no data in this column.
-    pub fn is_empty_at(&self, column: usize) -> bool {
-        self.columns.get(column).is_none_or(|tally| tally.filled == 0)
+    /// The column with most entries. Whoever reads the rows must still watch for a rival.
+    fn likeliest(&self) -> Result<Choice, String> {
+        let weight = |(_, tally): &(usize, &Tally)| {
+            (tally.certain, tally.entries, tally.heading.as_ref().map(|heading| heading.0))
+        };
+        let (column, tally) =
+            self.columns.iter().enumerate().rev().max_by_key(weight).ok_or("it is empty")?;
+        match &tally.heading {
+            Some((_, heading, true)) => Err(format!(
+                "an entry stands above the header; set `column = \"{heading}\"` if that is a title, and `column = {}` if not",
+                column + 1
+            )),
+            Some((row, ..)) => Ok(Choice { column, header_rows: row + 1 }),
+            None if tally.entries > 0 => Ok(Choice { column, header_rows: 0 }),
+            None => Err("no column holds addresses or domains".into()),
+        }
     }
 
-    pub fn ambiguity(&self, columns: Vec<usize>) -> String {
-        let choices = self.describe(columns);
-        format!("several columns hold addresses or domains; set `column` to one of {choices}")
+    pub fn ambiguity(&self, mut columns: [usize; 2]) -> String {
+        columns.sort_unstable();
+        format!(
+            "several columns hold addresses or domains; set `column` to one of {}",
+            self.describe(columns)
+        )
     }
 
     fn describe(&self, columns: impl IntoIterator<Item = usize>) -> String {
         let describe = |column: usize| match self.columns.get(column) {
-            Some(tally) if !tally.heading.is_empty() => {
-                format!("{} (\"{}\")", column + 1, tally.heading)
+            Some(tally) if !tally.label.is_empty() => {
+                format!("{} (\"{}\")", column + 1, tally.label)
             }
             _ => (column + 1).to_string(),
         };
@@ -138,19 +148,16 @@ impl Layout {
     }
 }
 
-/// Compares letters and digits only, so that "E-Mail" is "email".
+/// Letters and digits only, so that "E-Mail" is "email".
+fn letters(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
 fn is_same_name(wanted: &str, label: &str) -> bool {
-    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     !label.is_empty() && letters(wanted) == letters(label)
 }
 
 fn is_heading(label: &str) -> bool {
-    HEADINGS.iter().any(|heading| is_same_name(heading, label))
-}
-
-fn has_real_suffix(domain: &str) -> bool {
-    let domain = domain.to_lowercase();
-    let last = domain.trim_end_matches('.').rsplit('.').next().unwrap_or_default();
-    matches!(last, "example" | "test" | "invalid" | "local")
-        || psl::suffix(domain.as_bytes()).is_some_and(|suffix| suffix.is_known())
+    let is_words = label.split_whitespace().count() <= 4 && !label.contains(['@', '.', '{', '/']);
+    is_words && HEADING_WORDS.iter().any(|word| letters(label).contains(word))
 }

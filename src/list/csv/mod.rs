@@ -8,11 +8,12 @@ use std::io::{self, Read, Write};
 use super::text::{Cells, TextError};
 use super::{Column, Options, Window};
 use crate::limits::LINE_BYTES;
-use layout::Layout;
+use layout::{Choice, Layout};
 use rows::Rows;
 
 /// The layout is worked out from this much of the file's start.
 const SAMPLE_BYTES: usize = 2 * LINE_BYTES;
+const ALLOWING: [&[u8]; 5] = [b"OK", b"PERMIT", b"RELAY", b"DUNNO", b"allow"];
 
 pub fn read(
     reader: impl Read,
@@ -24,20 +25,10 @@ pub fn read(
     let view = window.view()?;
     let whole_lines = view.get(..SAMPLE_BYTES).and_then(|head| memchr::memrchr(b'\n', head));
     let sample = &view[..whole_lines.map_or(view.len(), |end| end + 1)];
-    let layout = Layout::best(sample, wanted, &options);
-    let filled_lines =
-        sample.split(|&b| b == b'\n').filter(|line| line.iter().any(u8::is_ascii_alphanumeric));
-    let column = match layout.choose(wanted).map_err(TextError::Refused)? {
-        Some(column) => column,
-        None if sample.contains(&0) => {
-            return Err(TextError::Refused(super::problem::NO_BOM.into()));
-        }
-        None if filled_lines.count() <= 2 && sample.len() == view.len() => 0,
-        None => return Err(TextError::Refused("no column holds addresses or domains".into())),
-    };
+    let layout = Layout::best(sample, wanted, &options).map_err(TextError::Refused)?;
+    let Choice { column, header_rows } = layout.choose(wanted).map_err(TextError::Refused)?;
 
     let mut rows = Rows::new(layout.separator, &options);
-    let header_rows = layout.named.map_or(0, |(row, _)| row + 1);
     let (mut line, mut in_data) = (1, false);
     for number in 0.. {
         let view = window.view()?;
@@ -50,19 +41,26 @@ pub fn read(
             line += 1;
             continue;
         };
-        let cell = rows.row.cell(column);
-        // Titles and headers come first. A mistyped first entry still gets its warning.
-        in_data = in_data
-            || (number >= header_rows
-                && (layout.named.is_some() || may_be_meant(cell) || rows.parser.is_entry(cell)));
-        if in_data && !cell.is_empty() {
-            cells.push(line, cell)?;
-        }
-        if wanted.is_none() {
-            let was_empty = |&c: &usize| c != column && layout.is_empty_at(c);
-            let mut others = (0..rows.row.width).filter(was_empty);
-            if let Some(other) = others.find(|&c| rows.parser.is_entry(rows.row.cell(c))) {
-                return Err(TextError::Refused(layout.ambiguity(vec![column, other])));
+        if number >= header_rows {
+            // With `column` set, the other cells are the user's business.
+            let mut others =
+                (0..rows.row.width).filter(|&other| wanted.is_none() && other != column);
+            if let Some(rival) = others.clone().find(|&other| rows.holds_certain_entry(other)) {
+                return Err(TextError::Refused(layout.ambiguity([column, rival])));
+            }
+            let (cell, whole_row) = (rows.row.cell(column), view[..len].trim_ascii());
+            // A header may be in any language, but a mistyped first entry still gets its warning.
+            in_data = in_data || header_rows > 0 || may_be_meant(cell);
+            if column >= rows.row.width && whole_row.contains(&b'@') {
+                cells.push_skipped(line, whole_row, "is a row that lacks the column of entries")?;
+            } else if in_data && others.any(|other| ALLOWING.contains(&rows.row.cell(other))) {
+                cells.push_skipped(
+                    line,
+                    whole_row,
+                    "may be an exception, but actions are not read from CSV",
+                )?;
+            } else if in_data && !cell.is_empty() {
+                cells.push(line, cell)?;
             }
         }
         line += memchr::memchr_iter(b'\n', window.take(len)).count() as u64;
@@ -71,7 +69,8 @@ pub fn read(
 }
 
 fn may_be_meant(cell: &[u8]) -> bool {
-    cell.contains(&b'@') || (cell.contains(&b'.') && !cell.contains(&b' '))
+    let is_one_word = !cell.contains(&b' ') && cell.iter().any(|byte| b".*<".contains(byte));
+    cell.contains(&b'@') || cell.starts_with(b"/") || is_one_word
 }
 
 fn skip_line(window: &mut Window<impl Read>) -> io::Result<()> {
