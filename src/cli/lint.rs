@@ -56,7 +56,10 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
         if let Ok(version) = &loaded {
             check_lines(file, version, allowing(&config, &earlier, list).as_ref(), &mut findings)?;
         }
-        match loaded.and_then(Version::usable) {
+        let guarded = |version: Version| {
+            lists::feed_refusal(&config, list, &version).map_or(Ok(version), Err)
+        };
+        match loaded.and_then(Version::usable).and_then(guarded) {
             Ok(version) => {
                 entries += version.entries();
                 earlier.push((list.clone(), version));

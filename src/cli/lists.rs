@@ -7,7 +7,9 @@ use crate::blocklist::Blocklist;
 use crate::config::{Config, List, ListFile};
 use crate::daemon::progress;
 use crate::fleet::{Channel, Publication};
-use crate::load::{LoadError, Loader, Progress, Saved, Version, Workspace, list_folder};
+use crate::load::{
+    LoadError, Loader, Progress, Saved, Version, Workspace, approval, list_folder, shrinkage,
+};
 
 /// Runs a job with a loader that leaves no files behind.
 pub fn loading<T>(list: &ListFile, job: impl FnOnce(&Loader<'_>) -> T) -> T {
@@ -18,7 +20,7 @@ pub fn loading<T>(list: &ListFile, job: impl FnOnce(&Loader<'_>) -> T) -> T {
 
 /// Saved state only saves time here, so one that cannot be read is as good as none.
 pub fn saved(config: &Config, list: &List) -> Option<Saved> {
-    Saved::read(&list_folder(&config.state_dir, &list.name)).ok().flatten()
+    Saved::read(&list_folder(&config.state_dir, list)).ok().flatten()
 }
 
 pub fn file_of(list: &List) -> Result<&ListFile, Failure> {
@@ -38,15 +40,22 @@ pub fn on_disk(config: &Config, list: &List) -> Result<Version, Failure> {
         .map_err(|error| failure(file, &error))
 }
 
+/// Why the daemon would refuse this version of a feed, if it would.
+pub fn feed_refusal(config: &Config, list: &List, version: &Version) -> Option<LoadError> {
+    let is_guarded =
+        |file: &&ListFile| file.options.feed && !approval::is_given(&file.path, version.id());
+    let saved = list.file().filter(is_guarded).and_then(|_| saved(config, list))?;
+    shrinkage(saved.entries(), version.entries()).map(LoadError::Refused)
+}
+
 /// What Redis holds now, or else what the daemon last took from it.
 fn followed(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
     let channel = Channel::open(config, list)?;
     let fetched =
         channel.require_current().and_then(|current| Publication::fetch(&channel, &current.id));
     let publication = fetched.or_else(|error| {
-        let saved = Publication::restore(&channel, &list_folder(&config.state_dir, &list.name))
-            .ok()
-            .flatten();
+        let saved =
+            Publication::restore(&channel, &list_folder(&config.state_dir, list)).ok().flatten();
         let cause = format!("list {}: {error}", list.name);
         saved
             .inspect(|_| note(format!("{cause}; using the saved filter")))
@@ -60,7 +69,12 @@ pub fn for_judging(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failu
     let Some(file) = list.file() else { return followed(config, list) };
     let saved = saved(config, list);
     let error = match loading(file, |loader| loader.load_beside(saved.as_ref())) {
-        Ok(version) => return Ok(version.blocklist),
+        Ok(version) => {
+            if let Some(refusal) = feed_refusal(config, list, &version) {
+                note(format!("{}; it is judged here all the same", refusal.describe(&file.path)));
+            }
+            return Ok(version.blocklist);
+        }
         Err(error) => error,
     };
     let last_good = saved.and_then(|saved| {

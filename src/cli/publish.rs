@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{Outcome, lists};
 use crate::config::Config;
 use crate::fleet::{Channel, publish};
-use crate::load::{LoadError, approval, content_id, shrinkage};
+use crate::load::content_id;
 use crate::text::counted;
 
 #[derive(clap::Args)]
@@ -19,10 +19,8 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
     let (channel, version) = (Channel::open(config, list)?, lists::on_disk(config, list)?);
     let file = lists::file_of(list)?;
     // What the daemon would refuse to serve here is not served everywhere else.
-    let guarded = lists::saved(config, list)
-        .filter(|_| file.options.feed && !approval::is_given(&file.path, version.id()));
-    if let Some(loss) = guarded.and_then(|saved| shrinkage(saved.entries(), version.entries())) {
-        return Err(lists::failure(file, &LoadError::Refused(loss)));
+    if let Some(refusal) = lists::feed_refusal(config, list, &version) {
+        return Err(lists::failure(file, &refusal));
     }
     let content = content_id(version.id(), file);
     publish(&channel, &version.blocklist, content, version.loaded, &std::env::temp_dir())?;

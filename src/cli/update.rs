@@ -99,6 +99,9 @@ fn objection(
         .map(Version::entries)
         .or_else(|| Some(lists::saved(config, list)?.entries()))
         .unwrap_or(0);
+    if let Some(LoadError::Refused(loss)) = lists::feed_refusal(config, list, new) {
+        return Some(loss);
+    }
     shrinkage(before, new.entries()).or((new.entries() == 0).then(|| "it holds no entries".into()))
 }
 

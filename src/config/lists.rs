@@ -1,6 +1,6 @@
 //! The `[[list]]` tables.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Fault, choice, fault, headers, raw};
@@ -11,7 +11,7 @@ use crate::text::is_unprintable;
 use crate::verdict::Origin;
 
 /// Even in escaped form, a name must fit a file name.
-const MAX_NAME_BYTES: usize = 80;
+const MAX_NAME_BYTES: usize = 72;
 
 #[derive(Clone, Debug)]
 pub struct List {
@@ -33,6 +33,8 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ListFile {
     pub path: PathBuf,
+    /// As the configuration has it, which stays the same if the whole set-up moves.
+    pub written_path: PathBuf,
     pub options: Arc<Options>,
     pub false_positive_rate: f64,
 }
@@ -178,6 +180,7 @@ fn file(raw: &raw::List, defaults: &Defaults<'_>) -> Result<ListFile, Fault> {
     }
     Ok(ListFile {
         path: defaults.folder.join(path),
+        written_path: path.components().filter(|part| *part != Component::CurDir).collect(),
         false_positive_rate: defaults.rate,
         options: Arc::new(Options {
             format,
@@ -219,7 +222,9 @@ pub(super) fn key_set(key: &str, entries: &[String]) -> Result<KeySet, Fault> {
     let mut parser = Parser::trusting(&options, Dialect::Cells);
     for entry in entries {
         let parsed = parser.parse_value(entry.as_bytes());
-        let is_plain = !parsed.has_action && parsed.entries().all(|(kind, _)| !kind.is_pattern());
+        let is_plain = !parsed.has_action
+            && parsed.problems.is_empty()
+            && parsed.entries().all(|(kind, _)| !kind.is_pattern());
         if !is_plain || parsed.entries().len() == 0 {
             let cause = format!(
                 "\"{entry}\" is not an address, a domain or a local part such as \"postmaster@\""

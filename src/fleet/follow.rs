@@ -54,14 +54,7 @@ impl Publication {
         let description = serde_json::to_vec(&self.description)?;
         let filters = self.blocklist.filters.iter().map(|filter| filter.as_bytes());
         let pieces: Vec<_> = [&description[..], b"\n"].into_iter().chain(filters).collect();
-        sealed::write(&folder.join(SAVED_FILE), &pieces, sealed::Wait::ForDisk)?;
-        // If the list was once read from a file here, its text is still about.
-        for entry in
-            std::fs::read_dir(folder)?.flatten().filter(|entry| entry.file_name() != SAVED_FILE)
-        {
-            std::fs::remove_file(entry.path())?;
-        }
-        Ok(())
+        sealed::write(&folder.join(SAVED_FILE), &pieces, sealed::Wait::ForDisk)
     }
 
     fn assemble(

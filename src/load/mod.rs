@@ -20,7 +20,7 @@ pub use complaints::{Complaint, Complaints, overruled};
 pub use loader::{Loader, Workspace};
 pub use spill::Spill;
 pub use stamp::Stamp;
-pub use state::{Commit, Saved, StateFolder, content_id, list_folder};
+pub use state::{Commit, Saved, StateFolder, content_id, list_folder, remove_former_folders};
 pub use version::Version;
 
 use crate::limits::LIST_BYTES;

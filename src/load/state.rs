@@ -5,6 +5,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Stamp, Version, sealed};
-use crate::config::ListFile;
+use crate::config::{List, ListFile};
 use crate::list::Dialect;
 use crate::store::file::{Section, damaged};
 use crate::store::segment::Segment;
@@ -88,9 +89,26 @@ fn remove_segments(folder: &Path, end: u64, kept: &[u64]) -> io::Result<()> {
     unused.try_for_each(|number| fs::remove_file(segment_path(folder, number)))
 }
 
-/// The folder of the list with this name.
-pub fn list_folder(state_dir: &Path, name: &str) -> PathBuf {
-    state_dir.join("lists").join(escaped_name(name))
+/// A list's folder depends on its path too, so that one file's text is never served in the name
+/// of another.
+pub fn list_folder(state_dir: &Path, list: &List) -> PathBuf {
+    let source = list
+        .file()
+        .map(|file| format!("{:016x}", xxh3_64(file.written_path.as_os_str().as_bytes())));
+    state_dir.join("lists").join(format!(
+        "{}.{}",
+        escaped_name(&list.name),
+        source.as_deref().unwrap_or("redis")
+    ))
+}
+
+/// Deletes what was saved while the list had another source.
+pub fn remove_former_folders(state_dir: &Path, list: &List) -> io::Result<()> {
+    let own = list_folder(state_dir, list);
+    let folders = fs::read_dir(state_dir.join("lists"))?.flatten().map(|entry| entry.path());
+    folders
+        .filter(|folder| folder.file_stem() == own.file_stem() && *folder != own)
+        .try_for_each(fs::remove_dir_all)
 }
 
 /// Equal for equal text under equal settings.

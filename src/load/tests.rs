@@ -103,6 +103,7 @@ fn run_edits(format: Format, seed: u64, render: impl Fn(&[String]) -> String) {
     let (folder, progress) = (tempfile::tempdir().unwrap(), Progress::default());
     let list = ListFile {
         path: folder.path().join("list"),
+        written_path: "list".into(),
         options: Arc::new(Options { format, ..Options::default() }),
         false_positive_rate: 0.01,
     };
@@ -161,6 +162,7 @@ fn an_edit_at_any_chunk_boundary_can_continue_the_line_before() {
     let (folder, progress) = (tempfile::tempdir().unwrap(), Progress::default());
     let list = ListFile {
         path: folder.path().join("list"),
+        written_path: "list".into(),
         options: Arc::default(),
         false_positive_rate: 0.01,
     };

@@ -38,6 +38,7 @@ fn update_puts_only_a_sound_download_in_place() {
     assert!(milter.refuses("user9@list.test"));
 
     fs::set_permissions(site.path("feed.txt"), Permissions::from_mode(0o640)).unwrap();
+    update(&[], &numbered_list(0..10).replace('\n', " OK\n")).assert(1, &["from 10 to 0"]);
     update(&[], "<html>").assert(1, &["HTML page", "unchanged"]);
     update(&[], &numbered_list(0..4)).assert(1, &["from 10 to 4", "--force"]);
     assert_eq!(site.read("feed.txt"), numbered_list(0..10));
@@ -74,6 +75,9 @@ fn a_shrunken_feed_stays_refused_across_restarts_until_it_is_forced() {
     site.write("list.txt", numbered_list(0..2));
     site.configure("[[list]]\npath = 'list.txt'\nfeed = true\nsubdomains = false");
     assert!(site.start().milter().refuses("user9@list.test"));
+    site.run(&["lint"]).assert(1, &["from 10 to 2"]);
+    site.run_with_input(&["update", "list", "-"], numbered_list(0..3).as_bytes())
+        .assert(1, &["from 10 to 3"]);
     site.run(&["update", "list", "list.txt", "--force"]).assert(0, &["2 entries"]);
     assert!(!site.start().milter().refuses("user9@list.test"));
 }
@@ -111,6 +115,7 @@ fn report_sums_up_either_format_and_finds_a_complaint() {
         .assert(0, &["4 verdicts", "rule=junk.test"]);
     site.run(&["report", "all.log", "--recipient", "Bo@our.test", "--since", "1h"])
         .assert(0, &["2 verdicts"]);
+    site.run(&["report", "all.log", "--sender", "*@Watched.*"]).assert(0, &["2 verdicts"]);
     site.run(&["report", "all.log", "--since", "2999-01-01 09:30"]).assert(0, &["None of 6"]);
     site.run(&["report", "all.log", "--since", "soon"]).assert(2, &["such as 90m"]);
 }

@@ -19,6 +19,7 @@ fn a_bad_setting_names_the_file_the_key_and_the_cause() {
         ("reply = '450 later'", "reply", "4NN"),
         ("column = 2", "column", "needs format"),
         ("recipients = ['our example']", "recipients", "is not an address"),
+        ("recipients = ['info']", "recipients", "is not an address"),
         ("publish = true", "publish", "[redis]"),
         ("[[list]]\npath = 'other/list.csv'", "name", "also named \"list\""),
         ("[[list]]\npath = 'absent.txt'", "absent.txt", "No such file"),

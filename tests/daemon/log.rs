@@ -73,14 +73,9 @@ fn a_rotated_log_is_followed_and_stays_private() {
     milter.sender("after@x.test");
     site.verdict_where(|line| line["sender"] == "after@x.test");
     assert_eq!(site.read("verdicts.log.1").lines().count(), 1);
-    for name in [
-        "verdicts.log",
-        "state",
-        "state/control.sock",
-        "state/lists/local",
-        "state/lists/local/1.segment",
-    ] {
-        assert_eq!(site.path(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+    let named = ["verdicts.log", "state", "state/control.sock"].map(|name| site.path(name));
+    for path in named.into_iter().chain([site.list_state(), site.list_state().join("1.segment")]) {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
 }
 

@@ -129,7 +129,9 @@ fn a_file_does_not_go_live_until_its_writer_closes_it() {
     let mut milter = daemon.milter();
     let mut writer = File::create(site.path("list.txt")).unwrap();
     writer.write_all(b"firm.test\n").unwrap();
+    site.configure("[[list]]\nname = 'local'\npath = 'list.txt'\nsubdomains = false");
     site.run(&["reload"]).assert(1, &["still being written"]);
+    daemon.wait_for_stderr("still being written");
     assert!(milter.refuses("a@old.test") && !milter.refuses("pal@firm.test"));
     writer.write_all(b"pal@firm.test OK\n").unwrap();
     daemon.after(|| drop(writer));
@@ -205,6 +207,22 @@ fn a_list_that_is_appended_to_all_the_time_still_goes_live() {
         wait_until("an appended line", || milter.refuses("more200@list.test"));
         is_done.store(true, Ordering::Relaxed);
     });
+}
+
+#[test]
+fn one_files_text_is_never_served_in_the_name_of_another() {
+    let site = Site::with_list("pal.test\n");
+    site.write("long.txt", numbered_list(0..10));
+    site.configure("[[list]]\nname = 'local'\npath = 'list.txt'\naction = 'tag'\nfeed = true");
+    let daemon = site.start();
+    for refused in
+        ["path = 'typo.txt'", "path = 'long.txt'\nfeed = true\n[[list]]\npath = 'absent.txt'"]
+    {
+        site.configure(&format!("[[list]]\nname = 'local'\n{refused}"));
+        site.run(&["reload"]).assert(1, &["kept the old settings"]);
+        assert!(daemon.milter().sender("a@pal.test").starts_with("add X-Bloomgate"));
+        assert!(!daemon.milter().refuses("user1@list.test"));
+    }
 }
 
 #[test]

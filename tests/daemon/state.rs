@@ -20,7 +20,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn segments(site: &Site) -> Vec<PathBuf> {
-    let mut files = files_in(&site.path("state/lists/local"));
+    let mut files = files_in(&site.list_state());
     files.retain(|file| file.extension().is_some_and(|extension| extension == "segment"));
     files
 }
@@ -55,11 +55,12 @@ fn format_1_opens_whole() {
 }
 
 fn open_format_1(settings: &str) {
+    const FOLDER: &str = "local.bd5a7a2a78b54c24";
     let site = Site::empty();
-    site.configure(&format!("{settings}\n[[list]]\nname = 'local'\npath = 'gone.txt'"));
+    site.configure(&format!("{settings}\n[[list]]\nname = 'local'\npath = 'l.txt'"));
     copy_folder(
-        &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"),
-        &site.path("state/lists/local"),
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").join(FOLDER),
+        &site.path("state/lists").join(FOLDER),
     );
     let daemon = site.start();
     assert_eq!(daemon.status()["lists"][0]["entries"], 6);
@@ -141,7 +142,7 @@ fn damaged_state_defers_or_is_rebuilt() {
     let daemon = site.start();
     daemon.save("list.txt", numbered_list(1..ENTRIES + 1));
     daemon.stop();
-    let (state, backup) = (site.path("state/lists/local"), site.path("backup"));
+    let (state, backup) = (site.list_state(), site.path("backup"));
     copy_folder(&state, &backup);
     let (mut rng, mut deferred) = (fastrand::Rng::with_seed(6), 0);
     for round in 0..24 {
@@ -193,7 +194,7 @@ fn what_a_killed_load_left_is_removed_even_if_no_load_succeeds() {
     let site = Site::with_list("junk.test\n");
     site.start().stop();
     let saved = segments(&site);
-    site.write("state/lists/local/7.segment", "half");
+    fs::write(site.list_state().join("7.segment"), "half").unwrap();
     site.write("list.txt", "<html>");
     assert!(site.start().milter().refuses("a@junk.test"));
     assert_eq!(segments(&site), saved);
@@ -203,10 +204,10 @@ fn what_a_killed_load_left_is_removed_even_if_no_load_succeeds() {
 fn deleted_state_is_saved_again() {
     let site = Site::with_list("junk.test\n");
     let daemon = site.start();
-    wait_until("the commit", || site.path("state/lists/local/manifest").exists());
+    wait_until("the commit", || site.list_state().join("manifest").exists());
     fs::remove_dir_all(site.path("state/lists")).unwrap();
     fs::remove_file(site.path("list.txt")).unwrap();
-    wait_until("new state", || site.path("state/lists/local/manifest").exists());
+    wait_until("new state", || site.list_state().join("manifest").exists());
     drop(daemon);
     assert!(site.start().milter().refuses("a@junk.test"));
 }

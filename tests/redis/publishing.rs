@@ -65,7 +65,8 @@ fn neither_redis_nor_a_follower_holds_an_entry_in_the_clear() {
     site.write("bloomgate.toml", follower(&server.setting()).read("bloomgate.toml"));
     assert_eq!(site.start().milter().sender("a@secret-two.test"), "550 5.7.1 open words");
     let mut held: Vec<Vec<u8>> = server.ask(&format!("HGETALL {}", server.publications()[0]));
-    let files = std::fs::read_dir(site.path("state/lists/local")).unwrap();
+    assert_eq!(std::fs::read_dir(site.path("state/lists")).unwrap().count(), 1);
+    let files = std::fs::read_dir(site.list_state()).unwrap();
     held.extend(files.map(|file| std::fs::read(file.unwrap().path()).unwrap()));
     let held = String::from_utf8_lossy(&held.concat()).into_owned();
     assert!(held.contains("open words") && !held.contains("secret"));

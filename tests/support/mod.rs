@@ -89,6 +89,12 @@ impl Site {
         self.root().join(name)
     }
 
+    /// The folder of saved state, once the site's only list has one.
+    pub fn list_state(&self) -> PathBuf {
+        let folder = || Some(fs::read_dir(self.path("state/lists")).ok()?.next()?.ok()?.path());
+        wait_for("saved state", folder)
+    }
+
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.path(name), contents).unwrap();
     }

@@ -41,6 +41,9 @@ impl SavedMail {
         let bytes = read().map_err(|error| file_error(path, error))?;
         let mut mail =
             Self { file: path.display().to_string(), return_path: None, headers: Vec::new() };
+        if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+            return Err(file_error(path, "it is an Outlook .msg file; save the message as .eml"));
+        }
         let mut text = bytes.trim_ascii_start();
         // An mbox file starts with "From sender date".
         if let Some(rest) =

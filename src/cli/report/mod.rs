@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::{Span, Timestamp, Zoned, civil};
+use wildmatch::WildMatch;
 
 use super::{Failure, Outcome, file_error};
 use crate::address::Address;
@@ -56,27 +57,32 @@ fn since(text: &str) -> Result<Timestamp, String> {
     })
 }
 
-/// What `--sender` or `--recipient` asks for: an entry as in a list, or else any part of the text.
+/// What `--sender` or `--recipient` asks for: an entry as in a list, or else a glob for any part.
 enum Wanted {
     Entry(KeySet),
-    Text(String),
+    Text(WildMatch),
 }
 
 impl Wanted {
     fn new(text: &String) -> Self {
         let entry =
             text.contains(['@', '.', '<']).then(|| config::key_set(std::slice::from_ref(text)));
-        entry.flatten().map_or_else(|| Self::Text(text.to_lowercase()), Self::Entry)
+        entry.flatten().map_or_else(
+            || Self::Text(WildMatch::new_case_insensitive(&format!("*{text}*"))),
+            Self::Entry,
+        )
     }
 
     fn is_in(&self, addresses: &str) -> bool {
         match self {
-            Self::Text(text) => addresses.to_lowercase().contains(text),
-            Self::Entry(keys) => addresses.split(',').filter(|raw| !raw.is_empty()).any(|raw| {
-                let address = Address::from_envelope(raw);
-                keys.matches(&address)
-                    || address.originals().any(|original| keys.matches(&original))
-            }),
+            Self::Text(text) => text.matches(addresses),
+            Self::Entry(keys) => {
+                addresses.split(',').chain([addresses]).filter(|raw| !raw.is_empty()).any(|raw| {
+                    let address = Address::from_envelope(raw);
+                    keys.matches(&address)
+                        || address.originals().any(|original| keys.matches(&original))
+                })
+            }
         }
     }
 }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use super::slot::Slot;
 use crate::daemon::status::Outcome;
 
-/// How long a reload waits for a file that is still being written.
-const RELOAD_PATIENCE: Duration = Duration::from_secs(5);
+/// A file that is being written for longer than this is reported, and no reload waits for it.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub enum Wake {
     Changed,
@@ -66,20 +66,27 @@ impl Drop for Keeper {
 }
 
 fn keep(mut source: impl Source, slot: &Slot, inbox: &Receiver<Wake>, first: Sender<Outcome>) {
-    let (mut waiting, mut since) = (vec![first], Instant::now());
+    let (mut waiting, mut waiting_since) = (vec![first], None);
     loop {
         let step = catch_unwind(AssertUnwindSafe(|| source.step(slot))).unwrap_or_else(|_| {
             slot.set_failure(Some("loading hit an internal fault".into()));
             Step::Settled(Duration::from_secs(10))
         });
         let (pause, outcome) = match step {
-            Step::Settled(pause) => (pause, Some(slot.outcome())),
+            Step::Settled(pause) => {
+                waiting_since = None;
+                (pause, Some(slot.outcome()))
+            }
             Step::Wait(pause) => {
-                let is_overdue = slot.is_serving() && since.elapsed() > RELOAD_PATIENCE;
-                let mut outcome = slot.outcome();
-                outcome.status.last_failure =
-                    Some(format!("{}: is still being written", outcome.status.source));
-                (pause, is_overdue.then_some(outcome))
+                let is_overdue = slot.is_serving()
+                    && waiting_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
+                if is_overdue {
+                    slot.set_failure(Some(format!(
+                        "{}: is still being written",
+                        slot.status().source
+                    )));
+                }
+                (pause, is_overdue.then(|| slot.outcome()))
             }
         };
         if let Some(outcome) = outcome {
@@ -95,7 +102,6 @@ fn keep(mut source: impl Source, slot: &Slot, inbox: &Receiver<Wake>, first: Sen
                 Wake::Reload(sender) => {
                     source.look_again();
                     waiting.push(sender);
-                    since = Instant::now();
                 }
                 Wake::Stop => return,
             }

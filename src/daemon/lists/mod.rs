@@ -19,7 +19,7 @@ use super::status::{ListStatus, Outcome, ReloadReport};
 use crate::config::{Config, List, Matching, Setup, Source};
 use crate::fleet::Channel;
 use crate::judge::Judge;
-use crate::load::{StateFolder, list_folder};
+use crate::load::{StateFolder, list_folder, remove_former_folders};
 use file::FileSource;
 use follower::Follower;
 use keeper::Keeper;
@@ -88,7 +88,7 @@ impl Supervisor {
         list: &Arc<List>,
         config: &Config,
     ) -> Result<(Kept, Receiver<Outcome>), StartError> {
-        let folder = list_folder(&config.state_dir, &list.name);
+        let folder = list_folder(&config.state_dir, list);
         let state = StateFolder::open(folder.clone()).map_err(|error| {
             StartError::config(config, "state_dir", format!("{}: {error}", folder.display()))
         })?;
@@ -152,6 +152,11 @@ impl Supervisor {
         let retired = std::mem::replace(&mut *self.lists.0.lock(), lineup);
         self.kept.retain(|kept| config.lists.iter().any(|list| list.name == kept.list.name));
         drop(retired);
+        for list in &config.lists {
+            if let Err(error) = remove_former_folders(&config.state_dir, list) {
+                tracing::warn!("list {}: cannot delete what it saved earlier: {error}", list.name);
+            }
+        }
         self.config = config;
         Ok(outcomes)
     }
@@ -165,6 +170,8 @@ impl Supervisor {
     }
 
     pub fn reload(&mut self) -> ReloadReport {
+        // A keeper that is replaced must not forget a writer that its predecessor saw.
+        let _memory = self.watch.remember();
         let mut report = ReloadReport::default();
         let applied = self.setup.load().map_err(|error| error.to_string()).and_then(|new| {
             let old = &self.config;

@@ -39,7 +39,6 @@ pub struct Seen {
     pub generation: u64,
 }
 
-#[derive(Default)]
 struct Interest {
     /// The links on the way to the file, then the file.
     route: Vec<PathBuf>,
@@ -148,6 +147,11 @@ impl Watch {
         is_watched
     }
 
+    /// Keeps following today's subscriptions, for their successors, until the result is dropped.
+    pub fn remember(&self) -> impl Sized + use<> {
+        self.subscribers.lock().iter().filter_map(Weak::upgrade).collect::<Vec<_>>()
+    }
+
     /// `scratch` is a folder that the subscription may keep an empty file in.
     pub fn subscribe(
         self: &Arc<Self>,
@@ -156,19 +160,23 @@ impl Watch {
         wake: Sender<Wake>,
     ) -> Subscription {
         let marker = scratch.canonicalize().unwrap_or_default().join("marker");
+        let route = route_to(path);
+        let (folder, mut subscribers) = (folder_inode(&route), self.subscribers.lock());
+        let is_being_written = subscribers.iter().filter_map(Weak::upgrade).any(|other| {
+            let other = other.interest.lock();
+            other.route == route && other.seen.activity == Activity::Writing
+        });
+        let seen = Seen {
+            activity: if is_being_written { Activity::Writing } else { Activity::Unknown },
+            generation: 0,
+        };
         let subscriber = Arc::new(Subscriber {
-            interest: Mutex::new(Interest { marker, ..Interest::default() }),
+            interest: Mutex::new(Interest { route, marker, seen, markers_seen: 0 }),
             marked: Condvar::new(),
             wake,
         });
-        self.subscribers.lock().push(Arc::downgrade(&subscriber));
-        Subscription {
-            watch: self.clone(),
-            subscriber,
-            path: path.into(),
-            folder: None,
-            refreshed: 0,
-        }
+        subscribers.push(Arc::downgrade(&subscriber));
+        Subscription { watch: self.clone(), subscriber, path: path.into(), folder, refreshed: 0 }
     }
 }
 
@@ -186,10 +194,7 @@ impl Subscription {
     /// Follows links and folders to where they lead now.
     pub fn refresh(&mut self) {
         let route = route_to(&self.path);
-        let folder = route
-            .last()
-            .and_then(|file| file.parent()?.metadata().ok())
-            .map(|metadata| metadata.ino());
+        let folder = folder_inode(&route);
         let mut interest = self.subscriber.interest.lock();
         let has_moved = interest.route != route || self.folder != folder;
         if has_moved && interest.seen.activity != Activity::Swapped {
@@ -237,6 +242,10 @@ impl Subscription {
         }
         interest.seen
     }
+}
+
+fn folder_inode(route: &[PathBuf]) -> Option<u64> {
+    Some(route.last()?.parent()?.metadata().ok()?.ino())
 }
 
 /// Each link on the way to `path`, then the file itself or the first name that is missing.
