@@ -37,7 +37,8 @@ pub(super) fn well_formed(value: &str, limit: usize) -> Option<Vec<Address>> {
 
 /// True if `address` is the whole value or fills a pair of brackets, outside any quotes.
 fn stands_alone(value: &str, address: &str) -> bool {
-    value.split_once(address).is_some_and(|(before, after)| {
+    let found = memchr::memmem::find(value.as_bytes(), address.as_bytes());
+    found.map(|at| (&value[..at], &value[at + address.len()..])).is_some_and(|(before, after)| {
         let bracketed = before.ends_with('<') && after.starts_with('>');
         let whole = before.trim_ascii().is_empty() && after.trim_ascii().is_empty();
         (bracketed || whole) && before.matches('"').count().is_multiple_of(2)

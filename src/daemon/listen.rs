@@ -3,6 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::TcpListener;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -13,13 +14,8 @@ use crate::config::Endpoint;
 
 const BACKLOG: i32 = 4096;
 
-pub enum Socket {
-    Tcp(TcpListener),
-    Unix(UnixListener),
-}
-
 pub struct Listener {
-    pub socket: Socket,
+    pub socket: OwnedFd,
     pub endpoint: Endpoint,
     /// Removed when dropped. A socket that systemd made is not ours to remove.
     pub file: Option<SocketFile>,
@@ -44,7 +40,7 @@ pub fn inherited() -> io::Result<Vec<Listener>> {
             let path = socket.local_addr()?.as_pathname().unwrap_or("".as_ref()).into();
             socket.set_nonblocking(true)?;
             listeners.push(Listener {
-                socket: Socket::Unix(socket),
+                socket: socket.into(),
                 endpoint: Endpoint::Unix(path),
                 file: None,
             });
@@ -72,7 +68,7 @@ impl Listener {
                 Self::tcp(socket)
             }
             Endpoint::Unix(path) => Ok(Self {
-                socket: Socket::Unix(bind_unix(path, mode)?),
+                socket: bind_unix(path, mode)?.into(),
                 endpoint: endpoint.clone(),
                 file: Some(SocketFile(path.clone())),
             }),
@@ -85,7 +81,7 @@ impl Listener {
         rustix::net::sockopt::set_tcp_nodelay(&socket, true)?;
         Ok(Self {
             endpoint: Endpoint::Inet(socket.local_addr()?),
-            socket: Socket::Tcp(socket),
+            socket: socket.into(),
             file: None,
         })
     }

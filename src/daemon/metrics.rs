@@ -9,12 +9,11 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::Shared;
 use super::connections::Ticket;
-use super::serve::Stream;
 use super::status::{ListStatus, Status};
+use super::stream::Stream;
 use crate::verdict::{Decision, FilterOutcome, Reason, Verdict};
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -137,12 +136,16 @@ impl Counters {
 }
 
 /// Answers one HTTP request.
-pub async fn answer(stream: impl Stream, _ticket: Ticket, shared: Arc<Shared>) {
+pub async fn answer(stream: Stream, _ticket: Ticket, shared: Arc<Shared>) {
     const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     let exchange = async {
-        let mut lines = BufReader::new(stream.take(16 << 10)).lines();
-        let request = lines.next_line().await?.unwrap_or_default();
-        while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
+        let mut head = Vec::with_capacity(16 << 10);
+        while !head.ends_with(b"\n\r\n")
+            && !head.ends_with(b"\n\n")
+            && head.len() < head.capacity()
+            && stream.read(&mut head).await
+        {}
+        let request = String::from_utf8_lossy(&head);
         let (status, kind, body) = match request.split([' ', '?']).collect::<Vec<_>>()[..] {
             ["GET" | "HEAD", "/metrics", ..] => {
                 ("200 OK", OPEN_METRICS, shared.counters.encode(&shared.status()))
@@ -154,7 +157,7 @@ pub async fn answer(stream: impl Stream, _ticket: Ticket, shared: Arc<Shared>) {
             body.len()
         );
         let response = if request.starts_with("HEAD") { head } else { head + &body };
-        lines.get_mut().get_mut().get_mut().write_all(response.as_bytes()).await
+        stream.write_all(response.as_bytes()).await
     };
     let _ = tokio::time::timeout(Duration::from_secs(10), exchange).await;
 }

@@ -11,6 +11,7 @@ mod os;
 pub mod progress;
 mod serve;
 pub mod status;
+mod stream;
 mod systemd;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,7 @@ use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
 
-use crate::config::{Config, Setup};
+use crate::config::{Config, Endpoint, Setup};
 use crate::limits;
 use crate::protocol::policy::Fates;
 use connections::Connections;
@@ -178,7 +179,8 @@ async fn serve(
     });
     let (mut acceptors, mut socket_files) = (tokio::task::JoinSet::new(), Vec::new());
     for (service, listener) in listeners {
-        acceptors.spawn(serve::accept_all(listener.socket, service, shared.clone()));
+        let is_tcp = matches!(listener.endpoint, Endpoint::Inet(_));
+        acceptors.spawn(serve::accept_all(listener.socket, is_tcp, service, shared.clone()));
         socket_files.push(listener.file);
     }
     acceptors.spawn(control::accept_all(control, shared.clone()));

@@ -1,14 +1,12 @@
 //! Accepts connections, and carries bytes between a socket, its protocol and the judge.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
-
 use super::connections::Ticket;
-use super::listen::Socket;
+use super::stream::Stream;
 use super::{Shared, log, metrics};
 use crate::judge::Question;
 use crate::protocol::milter::Milter;
@@ -31,65 +29,37 @@ impl Service {
     }
 }
 
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {
-    const IS_TCP: bool;
-
-    /// Called after a read that gets no answer.
-    fn acknowledge(&self) {}
-}
-
-impl Stream for UnixStream {
-    const IS_TCP: bool = false;
-}
-
-impl Stream for TcpStream {
-    const IS_TCP: bool = true;
-
-    /// MTAs hold back their next write until this one is acknowledged, which would take 40 ms.
-    fn acknowledge(&self) {
-        let _ = rustix::net::sockopt::set_tcp_quickack(self, true);
-    }
-}
-
-pub async fn accept_all(socket: Socket, service: Service, shared: Arc<Shared>) -> io::Result<()> {
+pub async fn accept_all(
+    socket: OwnedFd,
+    is_tcp: bool,
+    service: Service,
+    shared: Arc<Shared>,
+) -> io::Result<()> {
     let mut last_complaint: Option<Instant> = None;
-    let mut complain = |cause: &dyn std::fmt::Display| {
+    let mut make_room = |cause: &dyn std::fmt::Display| {
         if last_complaint.is_none_or(|last| last.elapsed().as_secs() >= 10) {
             tracing::warn!("{}: closing idle connections to make room: {cause}", service.name());
             last_complaint = Some(Instant::now());
         }
+        shared.connections.evict_one();
     };
-    let (tcp, unix) = match socket {
-        Socket::Tcp(socket) => (Some(TcpListener::from_std(socket)?), None),
-        Socket::Unix(socket) => (None, Some(UnixListener::from_std(socket)?)),
-    };
+    let listener = Stream::new(socket, is_tcp)?;
     loop {
-        let accepted = match (&tcp, &unix) {
-            (Some(tcp), _) => tcp.accept().await.map(|(stream, _)| start(stream, service, &shared)),
-            (_, Some(unix)) => {
-                unix.accept().await.map(|(stream, _)| start(stream, service, &shared))
-            }
-            _ => return Ok(()),
-        };
-        if let Some(error) =
-            accepted.err().filter(|error| error.kind() != io::ErrorKind::ConnectionAborted)
-        {
-            complain(&error);
-            shared.connections.evict_one();
+        if let Err(error) = listener.accept().await.map(|stream| start(stream, service, &shared)) {
+            make_room(&error);
             tokio::time::sleep(Duration::from_millis(2)).await;
         } else if shared.connections.is_full() {
-            complain(&"the limit on connections is reached");
-            shared.connections.evict_one();
+            make_room(&"the limit on connections is reached");
             tokio::task::yield_now().await;
         }
     }
 }
 
-fn start<S: Stream>(stream: S, service: Service, shared: &Arc<Shared>) {
-    let (connections, shared) = (&shared.connections, shared.clone());
+fn start(stream: Stream, service: Service, shared: &Arc<Shared>) {
+    let (connections, shared, is_tcp) = (&shared.connections, shared.clone(), stream.is_tcp);
     match service {
         Service::Milter => {
-            connections.spawn(|ticket| converse(stream, Milter::new(S::IS_TCP), ticket, shared))
+            connections.spawn(|ticket| converse(stream, Milter::new(is_tcp), ticket, shared))
         }
         Service::Policy => connections
             .spawn(|ticket| converse(stream, Policy::new(shared.fates.clone()), ticket, shared)),
@@ -98,22 +68,16 @@ fn start<S: Stream>(stream: S, service: Service, shared: &Arc<Shared>) {
 }
 
 /// An I/O error only ends the connection: MTAs drop theirs at any point.
-async fn converse<S: Stream, P: Session>(
-    mut stream: S,
-    mut session: P,
-    ticket: Ticket,
-    shared: Arc<Shared>,
-) {
+async fn converse<P: Session>(stream: Stream, mut session: P, ticket: Ticket, shared: Arc<Shared>) {
     let (mut input, mut output) = (Vec::with_capacity(BUFFER_BYTES), Vec::with_capacity(256));
     let mut is_open = true;
-    while is_open && stream.read_buf(&mut input).await.is_ok_and(|count| count > 0) {
+    while is_open && stream.read(&mut input).await {
         let mut handled = 0;
         let mut fault = loop {
             match session.advance(&input[handled..], &mut output) {
                 Step::Handled(len) => handled += len,
                 Step::Ask(len, question) => {
                     handled += len;
-                    ticket.update(true, input.capacity() + session.message().held_bytes());
                     // Boxed, so that a connection that is only waiting stays small.
                     Box::pin(decide(&mut session, question, &mut output, &shared)).await;
                     is_open = !ticket.is_stopping() || session.is_mid_message();

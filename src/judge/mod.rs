@@ -115,6 +115,9 @@ impl Judge {
                 }
             }
         }
+        if hits.is_empty() {
+            return;
+        }
         let confirmations = hits.iter().map(|(position, index, screened)| {
             self.lists[*index].1.confirm(&message.subjects[*position].address, screened)
         });

@@ -92,6 +92,24 @@ fn no_recipient_shares_a_fate_that_was_meant_for_another() {
 }
 
 #[test]
+fn answers_wait_for_a_client_that_is_slow_to_read() {
+    const REQUESTS: usize = 20_000;
+    let site = Site::with_list(format!("junk.test REJECT {}", "x".repeat(370)));
+    let daemon = site.start();
+    let stream = open(&daemon);
+    std::thread::scope(|scope| {
+        scope.spawn(|| (&stream).write_all(&b"sender=a@junk.test\n\n".repeat(REQUESTS)).unwrap());
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        assert!(ask(&daemon, "sender=a@junk.test").starts_with("550"));
+        let answers = BufReader::new(&stream).lines().take(2 * REQUESTS).map(Result::unwrap);
+        assert_eq!(
+            answers.filter(|answer| answer.len() == "action=550 5.7.1 ".len() + 370).count(),
+            REQUESTS
+        );
+    });
+}
+
+#[test]
 fn a_connection_is_reused_however_its_bytes_arrive() {
     let site = Site::with_list(LIST);
     let daemon = site.start();
