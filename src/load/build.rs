@@ -16,7 +16,7 @@ use crate::list::{Dialect, Lines, Options, Parser};
 use crate::parallel::in_parallel;
 use crate::rule::{Action, Kind, Patterns};
 use crate::store::chunk::Chunk;
-use crate::store::index::{Index, IndexHash, PARTITIONS, Secret, Slot};
+use crate::store::index::{Index, IndexHash, IndexWriter, PARTITIONS, Secret, Slot};
 use crate::store::segment::{Contents, Draft, Segment};
 
 /// A smaller filter would give a few unlucky senders a false positive in every version.
@@ -163,7 +163,7 @@ fn fill_filter(harvests: &[Harvest<'_>], rate: f64) -> io::Result<BloomFilter> {
 }
 
 fn write_index(harvests: &[Harvest<'_>], file: &File, offset: u64) -> io::Result<Index> {
-    let (mut index, mut slots) = (Index::starting_at(offset), Vec::new());
+    let (mut index, mut slots) = (IndexWriter::new(file, offset), Vec::new());
     for partition in 0..PARTITIONS {
         slots.clear();
         for harvest in harvests {
@@ -171,7 +171,7 @@ fn write_index(harvests: &[Harvest<'_>], file: &File, offset: u64) -> io::Result
         }
         slots.sort_unstable();
         slots.dedup();
-        index.append(file, partition, &slots)?;
+        index.append(partition, &slots)?;
     }
-    Ok(index)
+    index.finish()
 }

@@ -84,6 +84,57 @@ impl Page {
     }
 }
 
+/// Writes an index, one partition after another.
+pub struct IndexWriter<'a> {
+    file: &'a File,
+    index: Index,
+    /// Gathered, so that a small list takes one write and not one for each partition.
+    unwritten: Vec<Page>,
+}
+
+impl<'a> IndexWriter<'a> {
+    pub fn new(file: &'a File, offset: u64) -> Self {
+        Self {
+            file,
+            index: Index { offset, fences: Vec::new(), rivals: Vec::new() },
+            unwritten: Vec::new(),
+        }
+    }
+
+    /// `slots` are sorted.
+    pub fn append(&mut self, partition: usize, slots: &[Slot]) -> io::Result<()> {
+        for pair in slots.windows(2) {
+            let hash = pair[0].hash(partition);
+            let disagree = hash == pair[1].hash(partition) && !pair[0].has_action_of(pair[1]);
+            if disagree && self.index.rivals.last() != Some(&hash) {
+                self.index.rivals.push(hash);
+            }
+        }
+        for used in slots.chunks(PAGE_SLOTS) {
+            let mut slots = [Slot::PADDING; PAGE_SLOTS];
+            slots[..used.len()].copy_from_slice(used);
+            self.unwritten
+                .push(Page { slots, checksum: Page::checksum(&slots, self.index.fences.len()) });
+            self.index.fences.push(used[0].hash(partition));
+            if self.unwritten.len() == 1024 {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let start = self.index.page_offset(self.index.fences.len() - self.unwritten.len());
+        self.file.write_all_at(bytemuck::cast_slice(&self.unwritten), start)?;
+        self.unwritten.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> io::Result<Index> {
+        self.flush().map(|()| self.index)
+    }
+}
+
 pub struct Index {
     /// Where the pages start in the file.
     pub offset: u64,
@@ -94,41 +145,12 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn starting_at(offset: u64) -> Self {
-        Self { offset, fences: Vec::new(), rivals: Vec::new() }
-    }
-
     pub fn end(&self) -> u64 {
         self.page_offset(self.fences.len())
     }
 
     fn page_offset(&self, number: usize) -> u64 {
         self.offset + (number * size_of::<Page>()) as u64
-    }
-
-    /// Writes the sorted slots of the next partition.
-    pub fn append(&mut self, file: &File, partition: usize, slots: &[Slot]) -> io::Result<()> {
-        for pair in slots.windows(2) {
-            let hash = pair[0].hash(partition);
-            let disagree = hash == pair[1].hash(partition) && !pair[0].has_action_of(pair[1]);
-            if disagree && self.rivals.last() != Some(&hash) {
-                self.rivals.push(hash);
-            }
-        }
-        let mut pages = Vec::new();
-        for group in slots.chunks(PAGE_SLOTS * 1024) {
-            let start = self.end();
-            pages.clear();
-            for used in group.chunks(PAGE_SLOTS) {
-                let mut slots = [Slot::PADDING; PAGE_SLOTS];
-                slots[..used.len()].copy_from_slice(used);
-                let checksum = Page::checksum(&slots, self.fences.len());
-                pages.push(Page { slots, checksum });
-                self.fences.push(used[0].hash(partition));
-            }
-            file.write_all_at(bytemuck::cast_slice(&pages), start)?;
-        }
-        Ok(())
     }
 
     fn page(&self, file: &File, number: usize, patience: Patience) -> io::Result<Page> {
