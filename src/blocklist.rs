@@ -94,13 +94,17 @@ impl Blocklist {
         candidates
     }
 
+    fn shields(&self, address: &Address, protected: &Protected) -> bool {
+        self.summary.feed && protected.covers(address)
+    }
+
     pub fn screen(
         &self,
         address: &Address,
         protected: &Protected,
         scratch: &mut String,
     ) -> Screened {
-        let shielded = self.summary.feed && protected.covers(address);
+        let shielded = self.shields(address, protected);
         let kinds = if shielded { Kinds::ADDRESSES } else { Kinds::ALL };
         Screened { candidates: self.candidates(address, kinds, scratch), shielded }
     }
@@ -165,7 +169,7 @@ impl Blocklist {
         let candidates = self.candidates(address, Kinds::ALL, &mut scratch);
         let mut rules = self.store.find(&candidates, RULES_EXPLAINED).await?;
         rules.extend(self.patterns.matching(address).take(RULES_EXPLAINED).cloned());
-        let is_shielded = self.screen(address, protected, &mut scratch).shielded;
+        let is_shielded = self.shields(address, protected);
         let counts = |rule: &Rule| {
             (!is_shielded || Kinds::ADDRESSES.contains(rule.kind))
                 && !self.is_too_wide(rule, address)

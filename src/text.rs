@@ -77,6 +77,10 @@ pub fn escaped_name(name: &str) -> String {
     name.bytes().map(safe).collect()
 }
 
+pub fn count_lines(text: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', text).count() as u64
+}
+
 /// A count with thousands separators.
 pub fn grouped(count: u64) -> String {
     let mut digits = count.to_string();

@@ -73,6 +73,7 @@ pub enum Origin {
 }
 
 impl Origin {
+    pub const ALL: [Self; 4] = [Self::Envelope, Self::From, Self::Sender, Self::ReplyTo];
     pub const HEADERS: [Self; 3] = [Self::From, Self::Sender, Self::ReplyTo];
 
     pub fn name(self) -> &'static str {

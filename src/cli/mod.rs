@@ -11,11 +11,12 @@ mod report;
 mod status;
 mod update;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::config::{Config, ConfigError, Setup};
 use crate::daemon::{self, StartError};
@@ -105,6 +106,11 @@ type Outcome = Result<bool, Failure>;
 /// Writes a line for the user that is no part of the command's output.
 fn note(text: impl AsRef<str>) {
     let _ = writeln!(io::stderr(), "bloomgate: {}", Printable(text.as_ref()));
+}
+
+/// Drops a BOM, and turns UTF-16 into UTF-8.
+fn decoded(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
 
 fn file_error(path: &std::path::Path, error: impl std::fmt::Display) -> Failure {

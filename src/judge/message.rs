@@ -27,8 +27,7 @@ pub struct Subject {
 
 impl Subject {
     pub fn origins(&self) -> impl Iterator<Item = Origin> {
-        let all = std::iter::once(Origin::Envelope).chain(Origin::HEADERS);
-        all.filter(|&origin| self.stands_in[origin as usize])
+        Origin::ALL.into_iter().filter(|&origin| self.stands_in[origin as usize])
     }
 }
 

@@ -147,7 +147,7 @@ impl Judge {
                 }
             }
         }
-        for origin in std::iter::once(Origin::Envelope).chain(Origin::HEADERS) {
+        for origin in Origin::ALL {
             if let Some(limit) = message.over_limit[origin as usize]
                 && asked(origin).any(|(_, (list, _))| !list.dry_run)
             {

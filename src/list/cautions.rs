@@ -28,7 +28,6 @@ pub fn bare_suffix(suffix: &str) -> Problem {
 }
 
 pub struct Cautions<'a> {
-    feed: bool,
     options: &'a Options,
     /// Built at first need, since a look-up parses one line and needs none.
     protected: Option<HashSet<&'a str, Xxh3DefaultBuilder>>,
@@ -36,12 +35,12 @@ pub struct Cautions<'a> {
 
 impl<'a> Cautions<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { feed: options.feed, options, protected: None }
+        Self { options, protected: None }
     }
 
     /// Why a feed's entry must be left out, if it must.
     pub fn too_wide_for_feed(&self, kind: Kind, key: &str) -> Option<Problem> {
-        let too_wide = self.feed
+        let too_wide = self.options.feed
             && match kind {
                 Kind::Domain | Kind::Subdomains => {
                     let domain = key.trim_start_matches('.');
@@ -77,7 +76,7 @@ impl<'a> Cautions<'a> {
         let protected =
             self.protected.get_or_insert_with(|| self.options.protected.domains().collect());
         let domain = key.trim_start_matches(['@', '.']);
-        if self.feed {
+        if self.options.feed {
             let mut names =
                 std::iter::successors(Some(domain), |name| Some(name.split_once('.')?.1));
             let cause = "is protected, so in a feed this entry blocks nothing";

@@ -7,8 +7,9 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::{LoadError, Progress};
 use crate::limits::LIST_BYTES;
 use crate::list::Dialect;
-use crate::store::chunk::{Chunk, Chunker, count_lines};
+use crate::store::chunk::{Chunk, Chunker};
 use crate::store::text::Run;
+use crate::text::count_lines;
 
 const BATCH_BYTES: usize = 256 << 10;
 

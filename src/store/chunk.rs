@@ -87,7 +87,3 @@ impl<R: Read> Chunker<R> {
         Ok(Some(Cut { text: self.window.take(len), context, hash }))
     }
 }
-
-pub fn count_lines(text: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', text).count() as u64
-}

@@ -5,7 +5,6 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::chunk::count_lines;
 use super::file::Patience;
 use super::index::{IndexHash, Slot};
 use super::segment::{Contents, Segment};
@@ -13,6 +12,7 @@ use super::text::{Placed, StoredText};
 use super::{Candidate, StoreError};
 use crate::list::{Context, Lines, Options, Parser};
 use crate::rule::{Kind, Rule};
+use crate::text::count_lines;
 
 /// Equal entries that are compared when looking for a disagreement.
 const RIVALS_COMPARED: usize = 1000;

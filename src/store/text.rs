@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::chunk::{Chunk, count_lines};
+use super::chunk::Chunk;
 use super::file::{Patience, Section, damaged, read_at};
 use crate::list::{Dialect, Line, Lines};
+use crate::text::count_lines;
 
 const SIGNPOST_BYTES: u64 = 4096;
 

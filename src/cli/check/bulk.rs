@@ -2,11 +2,9 @@
 
 use std::io::{self, Read, Write};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::{Checker, line};
 use crate::address::Address;
-use crate::cli::{Failure, Outcome};
+use crate::cli::{Failure, Outcome, decoded};
 use crate::judge::Message;
 use crate::limits::ADDRESS_BYTES;
 use crate::parallel::{in_parallel, threads};
@@ -18,10 +16,7 @@ const SHARE_BYTES: usize = 16 << 10;
 const BATCH: usize = 1024;
 
 pub fn run(checker: &Checker<'_>) -> Outcome {
-    let mut input = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(io::stdin().lock());
+    let mut input = decoded(io::stdin().lock());
     let (mut buffer, mut filled, mut all_accepted) = (vec![0; READ_BYTES], 0, true);
     let threads = threads();
     // Whatever has arrived is answered at once, so that a script can ask line by line.

@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use mail_parser::MessageParser;
 
 use crate::address::{Address, without_brackets};
-use crate::cli::{Failure, file_error};
+use crate::cli::{Failure, decoded, file_error};
 use crate::judge::Message;
 use crate::verdict::Origin;
 
@@ -31,9 +30,8 @@ impl SavedMail {
                 Box::new(File::open(path)?)
             };
             let mut bytes = Vec::new();
-            let decoded =
-                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-            decoded.take(MAX_BYTES).read_to_end(&mut bytes)?;
+
+            decoded(file).take(MAX_BYTES).read_to_end(&mut bytes)?;
             // The parser drops a last header that has no line end.
             bytes.extend(b"\n\n");
             io::Result::Ok(bytes)

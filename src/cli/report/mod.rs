@@ -8,11 +8,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::{Span, Timestamp, Zoned, civil};
 use wildmatch::WildMatch;
 
-use super::{Failure, Outcome, file_error};
+use super::{Failure, Outcome, decoded, file_error};
 use crate::address::Address;
 use crate::config::{self, Setup};
 use crate::rule::KeySet;
@@ -165,6 +164,5 @@ fn open(path: &Path) -> Result<impl BufRead + use<>, Failure> {
         }
         _ => Box::new(File::open(path).map_err(|error| file_error(path, error))?),
     };
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    Ok(BufReader::with_capacity(256 << 10, decoded))
+    Ok(BufReader::with_capacity(256 << 10, decoded(file)))
 }

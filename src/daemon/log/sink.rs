@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::text::count_lines;
+
 const QUEUE_BYTES: usize = 4 << 20;
 /// Room that verdicts cannot take, so that the news of their loss still gets through.
 const RESERVE_BYTES: usize = 1 << 20;
@@ -75,10 +77,6 @@ struct Queue {
 pub struct Sink {
     queue: Mutex<Queue>,
     filled: Condvar,
-}
-
-fn count_lines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
 impl Sink {

@@ -8,6 +8,7 @@ use std::io::{self, Read, Write};
 use super::text::{Cells, TextError};
 use super::{Column, Options, Window};
 use crate::limits::LINE_BYTES;
+use crate::text::count_lines;
 use layout::{Choice, Layout};
 use rows::Rows;
 
@@ -63,7 +64,7 @@ pub fn read(
                 cells.push(line, cell)?;
             }
         }
-        line += memchr::memchr_iter(b'\n', window.take(len)).count() as u64;
+        line += count_lines(window.take(len));
     }
     Ok(())
 }
