@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
 use crate::address::Address;
 use crate::bloom::{BloomFilter, KeyHash};
 use crate::list::stranger_beside;
@@ -31,6 +33,24 @@ pub struct Blocklist {
     pub filters: Vec<Arc<BloomFilter>>,
     pub patterns: Patterns,
     pub store: Store,
+}
+
+/// The version of a list that new verdicts come from.
+pub struct CurrentVersion(Mutex<Arc<Blocklist>>);
+
+impl CurrentVersion {
+    pub fn new(version: Arc<Blocklist>) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(version)))
+    }
+
+    pub fn get(&self) -> Arc<Blocklist> {
+        self.0.lock().clone()
+    }
+
+    /// Returns the version that was current.
+    pub fn replace(&self, version: Arc<Blocklist>) -> Arc<Blocklist> {
+        std::mem::replace(&mut self.0.lock(), version)
+    }
 }
 
 /// What one list says about one address.

@@ -4,13 +4,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pollster::block_on;
-
 use super::{Failure, Outcome, lists, note};
-use crate::address::Address;
+use crate::blocklist::CurrentVersion;
 use crate::config::{Config, List, ListFile, Setup};
 use crate::fleet::Channel;
-use crate::judge::{Judge, Message, Question};
+use crate::judge::Judge;
 use crate::list::{Dialect, Line, Parsed, Parser, Problem};
 use crate::load::{Complaint, LoadError, Version, overruled};
 use crate::rule::{Action, Kind};
@@ -131,12 +129,11 @@ fn allowing(config: &Config, earlier: &[(Arc<List>, Version)], list: &List) -> O
         version.store.contents().actions & (1 << Action::Allow as u8) != 0
     };
     let for_everyone = |(other, version): &&(Arc<List>, Version)| {
-        (Arc::new(List { recipients: None, ..List::clone(other) }), version.blocklist.clone())
+        let other = List { recipients: None, ..List::clone(other) };
+        (Arc::new(other), CurrentVersion::new(version.blocklist.clone()))
     };
-    earlier.iter().any(allows).then(|| Judge {
-        matching: config.matching.clone(),
-        lists: earlier.iter().map(for_everyone).collect(),
-    })
+    let judge = || Judge::new(config.matching.clone(), earlier.iter().map(for_everyone).collect());
+    earlier.iter().any(allows).then(judge)
 }
 
 fn check_lines(
@@ -225,10 +222,7 @@ fn overridden(earlier: &Judge, kind: Kind, key: &str) -> Option<Problem> {
         Kind::Glob => key.replace('*', "qzvkw").replace('?', "q"),
         Kind::Expression => return None,
     };
-    let decision = block_on(
-        earlier
-            .decide(Question::Message, &mut Message::from_sender(&sender, Address::from_envelope)),
-    );
+    let decision = earlier.decide_sender(&sender);
     let allow = decision
         .matched
         .filter(|m| decision.verdict == Verdict::Accept && m.rule.action == Action::Allow)?;

@@ -21,13 +21,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
 
 use crate::config::{Config, Endpoint, Setup};
 use crate::limits;
-use crate::protocol::policy::Fates;
 use connections::Connections;
 use listen::Listener;
 use lists::{Lists, Supervisor};
@@ -67,7 +65,7 @@ struct Shared {
     supervisor: Arc<tokio::sync::Mutex<Option<Supervisor>>>,
     connections: Arc<Connections>,
     counters: Counters,
-    fates: Arc<Mutex<Fates>>,
+    transactions: serve::Transactions,
     log: Arc<Log>,
     listeners: BTreeMap<String, String>,
     started: Timestamp,
@@ -169,7 +167,7 @@ async fn serve(
         supervisor: Arc::new(Some(supervisor).into()),
         connections: Connections::new(capacity),
         counters: Counters::default(),
-        fates: Arc::default(),
+        transactions: serve::Transactions::default(),
         log,
         listeners: listeners
             .iter()

@@ -16,6 +16,9 @@ use crate::rule::Reply;
 
 const BUFFER_BYTES: usize = 4096;
 
+/// What outlives a connection.
+pub type Transactions = Arc<parking_lot::Mutex<crate::protocol::policy::Fates>>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
     Milter,
@@ -61,8 +64,9 @@ fn start(stream: Stream, service: Service, shared: &Arc<Shared>) {
         Service::Milter => {
             connections.spawn(|ticket| converse(stream, Milter::new(is_tcp), ticket, shared))
         }
-        Service::Policy => connections
-            .spawn(|ticket| converse(stream, Policy::new(shared.fates.clone()), ticket, shared)),
+        Service::Policy => connections.spawn(|ticket| {
+            converse(stream, Policy::new(shared.transactions.clone()), ticket, shared)
+        }),
         Service::Metrics => connections.spawn(|ticket| metrics::answer(stream, ticket, shared)),
     }
 }

@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 pub use message::{Message, Recipient, Subject};
 
 use crate::address::Address;
-use crate::blocklist::{Blocklist, Finding};
+use crate::blocklist::{Blocklist, CurrentVersion, Finding};
 use crate::config::{List, Matching};
 use crate::limits;
 use crate::rule::Action;
@@ -26,8 +26,35 @@ pub enum Question {
     Message,
 }
 
-/// One version of each list.
+/// The settings and the lists. Each verdict comes from one version of each list.
 pub struct Judge {
+    matching: Arc<Matching>,
+    lists: Vec<(Arc<List>, Arc<CurrentVersion>)>,
+}
+
+impl Judge {
+    pub fn new(matching: Arc<Matching>, lists: Vec<(Arc<List>, Arc<CurrentVersion>)>) -> Self {
+        Self { matching, lists }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let lists = self.lists.iter().map(|(list, current)| (list.clone(), current.get()));
+        Snapshot { matching: self.matching.clone(), lists: lists.collect() }
+    }
+
+    pub async fn decide(&self, question: Question, message: &mut Message) -> Decision {
+        self.snapshot().decide(question, message).await
+    }
+
+    /// The verdict on an envelope sender, for a recipient who has no lists of their own.
+    pub fn decide_sender(&self, sender: &str) -> Decision {
+        let mut message = Message::from_sender(sender, Address::from_envelope);
+        pollster::block_on(self.decide(Question::Message, &mut message))
+    }
+}
+
+/// One version of each list.
+pub struct Snapshot {
     pub matching: Arc<Matching>,
     pub lists: Vec<(Arc<List>, Arc<Blocklist>)>,
 }
@@ -35,7 +62,7 @@ pub struct Judge {
 /// For each list, whether it applies. Nothing stands for an exempt recipient.
 type Audience = Option<Vec<bool>>;
 
-impl Judge {
+impl Snapshot {
     pub async fn decide(&self, question: Question, message: &mut Message) -> Decision {
         if question == Question::Message {
             message.read_headers(|header| self.lists.iter().any(|(list, _)| list.checks(header)));

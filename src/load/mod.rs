@@ -4,6 +4,7 @@ pub mod approval;
 mod build;
 mod compare;
 mod complaints;
+mod fingerprint;
 mod loader;
 pub mod sealed;
 mod spill;

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::fingerprint::fingerprint;
 use super::{Stamp, Version, sealed};
 use crate::config::{List, ListFile};
 use crate::list::Dialect;
@@ -25,10 +26,6 @@ use crate::text::escaped_name;
 
 const STAGED: &str = "manifest.staged";
 const COMMITTED: &str = "manifest";
-
-/// Raise this with any change to how lines are read, keys are formed or tables are laid out.
-/// Saved versions are then rebuilt from their text, as they are by each new release.
-const DERIVATION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -60,11 +57,6 @@ struct SavedPart {
     runs: Vec<Run>,
     /// Left untyped, so that a release with other tables can still read the text.
     tables: serde_json::Value,
-}
-
-fn fingerprint(list: &ListFile) -> u64 {
-    let (options, rate) = (&list.options, list.false_positive_rate);
-    xxh3_64(format!("{} {DERIVATION} {rate} {options:?}", env!("CARGO_PKG_VERSION")).as_bytes())
 }
 
 fn boot_id() -> String {

@@ -8,7 +8,7 @@ mod reply;
 use serde::{Deserialize, Serialize};
 
 pub use keys::{KeySet, Kind, Kinds, for_each_key};
-pub use patterns::{Patterns, check_expression, pattern_matches};
+pub use patterns::{Patterns, check_expression, has_literal_domain, pattern_matches};
 pub use protected::Protected;
 pub use reply::Reply;
 

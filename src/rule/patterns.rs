@@ -173,3 +173,8 @@ pub fn pattern_matches(kind: Kind, key: &str, mut texts: impl Iterator<Item = St
     let set = compile_set([key].into_iter(), limits::COMPILED_EXPRESSION_BYTES);
     set.is_ok_and(|set| texts.any(|text| set.is_match(text.as_bytes())))
 }
+
+/// True for a glob such as `order-*@shop.example`, which ranks before that domain's own entries.
+pub fn has_literal_domain(glob: &str) -> bool {
+    glob.rsplit_once('@').is_some_and(|(_, domain)| !domain.contains(['*', '?']))
+}

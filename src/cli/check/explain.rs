@@ -8,7 +8,7 @@ use super::line::push_place;
 use crate::address::Address;
 use crate::blocklist::Explanation;
 use crate::config::List;
-use crate::judge::{Judge, Message, Subject};
+use crate::judge::{Message, Snapshot, Subject};
 use crate::rule::{Action, Rule};
 use crate::text::{Printable, counted};
 use crate::verdict::{Decision, Origin};
@@ -17,7 +17,7 @@ fn push_line(out: &mut String, indent: usize, text: &str) {
     let _ = writeln!(out, "{:indent$}{}", "", Printable(text));
 }
 
-pub fn push(out: &mut String, judge: &Judge, message: &Message, decision: &Decision) {
+pub fn push(out: &mut String, judge: &Snapshot, message: &Message, decision: &Decision) {
     if let Some(reply) = decision.reply() {
         push_line(out, 2, &format!("reply: {}", reply.as_str()));
     }
@@ -46,7 +46,7 @@ pub fn push(out: &mut String, judge: &Judge, message: &Message, decision: &Decis
     }
 }
 
-fn push_lists(out: &mut String, judge: &Judge, subject: &Subject, recipient: Option<&Address>) {
+fn push_lists(out: &mut String, judge: &Snapshot, subject: &Subject, recipient: Option<&Address>) {
     let mut decided_by = None;
     for (list, blocklist) in &judge.lists {
         let explanation =

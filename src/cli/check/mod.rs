@@ -15,7 +15,7 @@ use super::{Outcome, lists, note};
 use crate::address::Address;
 use crate::config::Config;
 use crate::daemon::control;
-use crate::judge::{Judge, Message, Question};
+use crate::judge::{Message, Question, Snapshot};
 use crate::verdict::{Decision, Verdict};
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 struct Checker<'a> {
-    judge: Judge,
+    judge: Snapshot,
     args: &'a Args,
 }
 
@@ -59,7 +59,7 @@ impl Checker<'_> {
 }
 
 pub fn run(args: &Args, config: &Config) -> Outcome {
-    let mut judge = Judge { matching: config.matching.clone(), lists: Vec::new() };
+    let mut judge = Snapshot { matching: config.matching.clone(), lists: Vec::new() };
     for list in &config.lists {
         judge.lists.push((list.clone(), lists::for_judging(config, list)?));
     }
@@ -81,7 +81,7 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
     Ok(all_accepted)
 }
 
-fn compare_with_daemon(config: &Config, judge: &Judge) {
+fn compare_with_daemon(config: &Config, judge: &Snapshot) {
     let Ok(Some(status)) = control::status(&config.state_dir, Duration::from_millis(500)) else {
         return;
     };

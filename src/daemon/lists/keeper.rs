@@ -136,11 +136,11 @@ mod tests {
         let slot = Slot::new(&config.lists[0]);
         let (keeper, first) = Keeper::start(slot.clone(), |_| Fickle(0));
         assert!(first.recv().unwrap().is_serving);
-        let serial = slot.current().serial;
+        let serial = slot.current().get().serial;
         assert!(
             keeper.reload().recv().unwrap().status.last_failure.unwrap().contains("internal fault")
         );
-        assert_eq!(slot.current().serial, serial);
+        assert_eq!(slot.current().get().serial, serial);
         assert_eq!(keeper.reload().recv().unwrap().status.last_failure, None);
     }
 }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::StartError;
 use super::status::{ListStatus, Outcome, ReloadReport};
-use crate::config::{Config, List, Matching, Setup, Source};
+use crate::config::{Config, List, Setup, Source};
 use crate::fleet::Channel;
 use crate::judge::Judge;
 use crate::load::{StateFolder, list_folder, remove_former_folders};
@@ -28,8 +28,18 @@ use slot::Slot;
 use watch::Watch;
 
 struct Lineup {
-    matching: Arc<Matching>,
-    lists: Vec<(Arc<List>, Arc<Slot>)>,
+    judge: Arc<Judge>,
+    slots: Vec<Arc<Slot>>,
+}
+
+impl Lineup {
+    fn new(config: &Config, lists: Vec<(Arc<List>, Arc<Slot>)>) -> Self {
+        let versions = lists.iter().map(|(list, slot)| (list.clone(), slot.current())).collect();
+        Self {
+            judge: Arc::new(Judge::new(config.matching.clone(), versions)),
+            slots: lists.into_iter().map(|(_, slot)| slot).collect(),
+        }
+    }
 }
 
 /// What connections read. No lock here is held for longer than it takes to copy pointers.
@@ -37,20 +47,15 @@ pub struct Lists(Mutex<Lineup>);
 
 impl Lists {
     pub fn new(config: &Config) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Lineup { matching: config.matching.clone(), lists: Vec::new() })))
+        Arc::new(Self(Mutex::new(Lineup::new(config, Vec::new()))))
     }
 
-    /// The versions of this moment. They stay alive only as long as the judge does.
-    pub fn judge(&self) -> Judge {
-        let lineup = self.0.lock();
-        Judge {
-            matching: lineup.matching.clone(),
-            lists: lineup.lists.iter().map(|(list, slot)| (list.clone(), slot.current())).collect(),
-        }
+    pub fn judge(&self) -> Arc<Judge> {
+        self.0.lock().judge.clone()
     }
 
     pub fn statuses(&self) -> Vec<ListStatus> {
-        self.0.lock().lists.iter().map(|(_, slot)| slot.status()).collect()
+        self.0.lock().slots.iter().map(|slot| slot.status()).collect()
     }
 }
 
@@ -148,7 +153,7 @@ impl Supervisor {
                 error("source").may_pass()
             });
         }
-        let lineup = Lineup { matching: config.matching.clone(), lists: lineup };
+        let lineup = Lineup::new(&config, lineup);
         let retired = std::mem::replace(&mut *self.lists.0.lock(), lineup);
         self.kept.retain(|kept| config.lists.iter().any(|list| list.name == kept.list.name));
         drop(retired);

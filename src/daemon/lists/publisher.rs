@@ -30,7 +30,7 @@ impl Publisher {
     }
 
     fn attend(&mut self, slot: &Slot) -> Result<(), StoreError> {
-        let (blocklist, status) = (slot.current(), slot.status());
+        let (blocklist, status) = (slot.current().get(), slot.status());
         let content = content_id(&blocklist.summary.version, &self.list);
         let ours = self.published.as_ref().filter(|ours| ours.content == content);
         match self.channel.current()? {
@@ -69,7 +69,7 @@ impl Publisher {
 
 impl Source for Publisher {
     fn step(&mut self, slot: &Slot) -> Step {
-        let (serial, start) = (slot.current().serial, Instant::now());
+        let (serial, start) = (slot.current().get().serial, Instant::now());
         let is_due =
             self.attended.is_none_or(|(attended, audit)| attended != serial || audit <= start);
         if is_due && slot.is_serving() {

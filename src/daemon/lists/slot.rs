@@ -5,13 +5,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use crate::blocklist::Blocklist;
+use crate::blocklist::{Blocklist, CurrentVersion};
 use crate::config::List;
 use crate::daemon::status::{ListStatus, Outcome};
 use crate::text::counted;
 
 pub struct Slot {
-    current: Mutex<Arc<Blocklist>>,
+    current: Arc<CurrentVersion>,
     outcome: Mutex<Outcome>,
 }
 
@@ -23,13 +23,13 @@ impl Slot {
             ..ListStatus::default()
         };
         Arc::new(Self {
-            current: Mutex::new(Arc::new(Blocklist::empty())),
+            current: CurrentVersion::new(Arc::new(Blocklist::empty())),
             outcome: Mutex::new(Outcome { status, ..Outcome::default() }),
         })
     }
 
-    pub fn current(&self) -> Arc<Blocklist> {
-        self.current.lock().clone()
+    pub fn current(&self) -> Arc<CurrentVersion> {
+        self.current.clone()
     }
 
     pub fn status(&self) -> ListStatus {
@@ -49,7 +49,7 @@ impl Slot {
 
     /// Puts a version live. Returns true if its content is not what was being served.
     pub fn serve(&self, blocklist: Arc<Blocklist>, loaded: Timestamp) -> bool {
-        let previous = std::mem::replace(&mut *self.current.lock(), blocklist.clone());
+        let previous = self.current.replace(blocklist.clone());
         let summary = &blocklist.summary;
         let rate = blocklist.filters.iter().map(|filter| filter.false_positive_rate()).sum();
         let mut outcome = self.outcome.lock();

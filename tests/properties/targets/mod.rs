@@ -1,19 +1,22 @@
 //! What must hold for any bytes at all. The seeded tests and the fuzzers both call these.
 
+mod list;
+
+use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
-use std::{fs, io::Read};
 
 use bloomgate::address::{Address, header_addresses};
+use bloomgate::blocklist::CurrentVersion;
 use bloomgate::config::{Config, Setup};
 use bloomgate::judge::Judge;
-use bloomgate::list::{Context, Format, Lines, Options, Parser, Text};
 use bloomgate::load::{Loader, Progress, Saved, StateFolder, Version, Workspace, sealed};
 use bloomgate::protocol::milter::Milter;
 use bloomgate::protocol::policy::Policy;
 use bloomgate::protocol::{Session, Step};
-use bloomgate::store::chunk::Chunker;
 use pollster::block_on;
+
+pub use list::list;
 
 const LIST: &str =
     "junk.test REJECT 100%\npal@junk.test OK\nhold.test HOLD\nvoid.test DISCARD\n/^tag/ TAG\n";
@@ -49,10 +52,8 @@ static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
 /// What the session answers when the input arrives `piece` bytes at a time.
 fn converse(mut session: impl Session, input: &[u8], piece: usize) -> Vec<u8> {
     let Fixture { config, version, .. } = &*FIXTURE;
-    let judge = Judge {
-        matching: config.matching.clone(),
-        lists: vec![(config.lists[0].clone(), version.blocklist.clone())],
-    };
+    let lists = vec![(config.lists[0].clone(), CurrentVersion::new(version.blocklist.clone()))];
+    let judge = Judge::new(config.matching.clone(), lists);
     let (mut output, mut handled, mut arrived) = (Vec::new(), 0, 0);
     loop {
         match session.advance(&input[handled..arrived], &mut output) {
@@ -115,42 +116,6 @@ pub fn address(data: &[u8]) {
     if let Ok(found) = header_addresses(&format!("{text} , <kim@post.test>"), 50) {
         assert!(found.contains(&Address::new("kim", "post.test")));
     }
-}
-
-/// Text reads the same in chunks as whole. The first byte picks the format and how often the
-/// rest is repeated, so that short inputs reach the chunker too.
-pub fn list(data: &[u8]) {
-    let Some((&choice, text)) = data.split_first() else { return };
-    let format = [Format::Lines, Format::Lines, Format::Csv, Format::Json][usize::from(choice % 4)];
-    let repeated = text.repeat(if choice < 240 { 1 } else { 30_000 / (text.len() + 30) + 1 });
-    let options = Options { format, feed: choice & 4 != 0, ..Options::default() };
-    let Ok(Text { mut reader, dialect }) =
-        Text::open(&repeated[..], &options, &std::env::temp_dir())
-    else {
-        return;
-    };
-    let mut whole = Vec::new();
-    reader.read_to_end(&mut whole).unwrap();
-    let mut parser = Parser::new(&options, dialect);
-    let mut expected = Lines::new(&whole, dialect, Context::default());
-    let (mut chunker, mut parsed_bytes) = (Chunker::new(&whole[..], dialect), 0);
-    while let Some(cut) = chunker.next(None).unwrap() {
-        for line in Lines::new(cut.text, dialect, cut.context) {
-            let twin = expected.next().unwrap();
-            assert_eq!(
-                (line.text, line.continued, line.flaw),
-                (twin.text, twin.continued, twin.flaw)
-            );
-            if parsed_bytes <= text.len() {
-                let parsed = parser.parse(&line);
-                let replies =
-                    parsed.entries().filter_map(|entry| parsed.rule(entry, 1, &options).reply);
-                replies.for_each(|reply| assert!(is_printable(reply.as_str().as_bytes())));
-                parsed_bytes += line.text.len() + 1;
-            }
-        }
-    }
-    assert!(expected.next().is_none());
 }
 
 /// Damaged state gives an error or the right rule. Each three bytes are a place and a value.
