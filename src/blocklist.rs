@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::address::Address;
 use crate::bloom::{BloomFilter, KeyHash};
-use crate::list::stranger_beside;
+use crate::parse::stranger_beside;
 use crate::rule::{Kinds, Patterns, Protected, Rule, for_each_key};
 use crate::store::{Candidate, Store, StoreError};
 use crate::verdict::FilterOutcome;

@@ -9,7 +9,7 @@
 //! | [`bloom`] | Guava's Bloom filter |
 //! | [`rule`] | What an entry matches and what it does |
 //! | [`verdict`] | The outcome that the protocols, the log and `check` share |
-//! | [`list`] | File → entries, with line-numbered complaints |
+//! | [`parse`] | File → entries, with line-numbered complaints |
 //! | [`config`] | TOML → validated settings |
 //! | [`store`] | Exact look-ups, on disk or in Redis |
 //! | [`blocklist`] | One immutable version of a list: filter, then store |
@@ -29,9 +29,9 @@ pub mod daemon;
 pub mod fleet;
 pub mod judge;
 pub mod limits;
-pub mod list;
 pub mod load;
 mod parallel;
+pub mod parse;
 pub mod protocol;
 pub mod rule;
 pub mod store;

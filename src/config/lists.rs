@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Fault, choice, fault, headers, raw};
 use crate::address::Address;
-use crate::list::{Column, Dialect, Format, Options, Parser};
+use crate::parse::{Column, Dialect, Format, Options, Parser};
 use crate::rule::{Action, KeySet, Protected, Reply};
 use crate::text::is_unprintable;
 use crate::verdict::Origin;

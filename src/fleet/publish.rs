@@ -14,9 +14,9 @@ use super::{
     filter_field,
 };
 use crate::blocklist::Blocklist;
-use crate::list::{Options, Parser, Wording};
 use crate::load::{Spill, random_secret};
 use crate::parallel::{in_parallel, threads};
+use crate::parse::{Options, Parser, Wording};
 use crate::store::StoreError;
 use crate::store::disk::DiskStore;
 use crate::store::file::Patience;

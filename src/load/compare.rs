@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{LoadError, Progress};
 use crate::limits::LIST_BYTES;
-use crate::list::Dialect;
+use crate::parse::Dialect;
 use crate::store::chunk::{Chunk, Chunker};
 use crate::store::text::Run;
 use crate::text::count_lines;

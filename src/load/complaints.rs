@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::Version;
-use crate::list::{Parser, Problem, Severity, likely_cause};
+use crate::parse::{Parser, Problem, Severity, likely_cause};
 use crate::rule::Rule;
 use crate::store::disk::DiskStore;
 use crate::store::file::Patience;

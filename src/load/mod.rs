@@ -25,7 +25,7 @@ pub use state::{Commit, Saved, StateFolder, content_id, list_folder, remove_form
 pub use version::Version;
 
 use crate::limits::LIST_BYTES;
-use crate::list::TextError;
+use crate::parse::TextError;
 use crate::text::grouped;
 
 #[derive(Debug, thiserror::Error)]

@@ -18,7 +18,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::fingerprint::fingerprint;
 use super::{Stamp, Version, sealed};
 use crate::config::{List, ListFile};
-use crate::list::Dialect;
+use crate::parse::Dialect;
 use crate::store::file::{Section, damaged};
 use crate::store::segment::Segment;
 use crate::store::text::{Body, Part, Run, StoredText};

@@ -9,7 +9,7 @@ use pollster::block_on;
 use super::*;
 use crate::address::Address;
 use crate::config::ListFile;
-use crate::list::{Context, Dialect, Format, Lines, Options, Parser};
+use crate::parse::{Context, Dialect, Format, Lines, Options, Parser};
 use crate::rule::{Kinds, Rule, for_each_key};
 
 fn random_line(rng: &mut fastrand::Rng) -> String {

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::list::{Context, Dialect, Lines, Window};
+use crate::parse::{Context, Dialect, Lines, Window};
 
 const MIN_BYTES: usize = 1 << 10;
 const MAX_BYTES: usize = 16 << 10;

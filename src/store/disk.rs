@@ -10,7 +10,7 @@ use super::index::{IndexHash, Slot};
 use super::segment::{Contents, Segment};
 use super::text::{Placed, StoredText};
 use super::{Candidate, StoreError};
-use crate::list::{Context, Lines, Options, Parser};
+use crate::parse::{Context, Lines, Options, Parser};
 use crate::rule::{Kind, Rule};
 use crate::text::count_lines;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunk;
 use super::file::{Patience, Section, damaged, read_at};
-use crate::list::{Dialect, Line, Lines};
+use crate::parse::{Dialect, Line, Lines};
 use crate::text::count_lines;
 
 const SIGNPOST_BYTES: u64 = 4096;

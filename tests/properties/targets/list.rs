@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use bloomgate::list::{Context, Format, Lines, Options, Parser, Text};
+use bloomgate::parse::{Context, Format, Lines, Options, Parser, Text};
 use bloomgate::store::chunk::Chunker;
 
 use super::is_printable;

@@ -1,8 +1,8 @@
 //! Works out a CSV file's separator, header and column of entries from its first rows.
 
 use super::rows::Rows;
-use crate::list::problem::NO_BOM;
-use crate::list::{Column, Options};
+use crate::parse::problem::NO_BOM;
+use crate::parse::{Column, Options};
 use crate::text::shortened;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];

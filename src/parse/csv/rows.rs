@@ -3,7 +3,7 @@
 use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 
 use crate::limits::LINE_BYTES;
-use crate::list::{Dialect, Options, Parser};
+use crate::parse::{Dialect, Options, Parser};
 
 const PRIVATE_SUFFIXES: [&[u8]; 8] =
     [b"example", b"test", b"invalid", b"local", b"lan", b"internal", b"corp", b"*"];
