@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use crate::address::Address;
 use crate::bloom::{BloomFilter, KeyHash};
+use crate::budget::{Budget, Exhausted};
 use crate::parse::stranger_beside;
-use crate::rule::{Kinds, Patterns, Protected, Rule, for_each_key};
+use crate::rule::{Kind, Kinds, Patterns, Protected, Rule, for_each_key, has_literal_domain};
 use crate::store::{Candidate, Store, StoreError};
 use crate::verdict::FilterOutcome;
 
@@ -53,34 +55,74 @@ impl CurrentVersion {
     }
 }
 
-/// What one list says about one address.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub filter: FilterOutcome,
-    pub rule: Result<Option<Box<Rule>>, StoreError>,
+/// How much a look-up is to find out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Enough for a verdict.
+    Verdict,
+    /// Also the rules that lose, and the keys that were tried.
+    Explanation,
 }
 
-/// An address that the filter has seen and the store has not.
-pub struct Screened {
-    candidates: Vec<Candidate>,
-    /// The list is a feed, and the address is at a protected domain.
-    shielded: bool,
-}
-
-impl Screened {
-    pub fn needs_store(&self) -> bool {
-        !self.candidates.is_empty()
+impl Depth {
+    fn rules(self) -> usize {
+        match self {
+            Self::Verdict => 1,
+            Self::Explanation => RULES_EXPLAINED,
+        }
     }
 }
 
-/// A [`Finding`] with its working shown.
-pub struct Explanation {
-    /// Each key probed, and whether the filter let it through.
-    pub probes: Vec<(String, bool)>,
-    /// The rules that match, the winner first.
-    pub rules: Vec<Rule>,
+/// What one list says about one address.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub version: Arc<str>,
+    pub filter: FilterOutcome,
+    /// The rules that match, in order of precedence.
+    pub rules: Result<Vec<Rule>, StoreError>,
+    pub details: Option<Box<Details>>,
+}
+
+/// What only [`Depth::Explanation`] finds out.
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    /// Each key tried, and whether the filter let it through.
+    pub keys: Vec<(String, bool)>,
+    pub patterns: usize,
     /// A feed's rules that match, but cover a protected domain or a public suffix.
-    pub shielded: Vec<Rule>,
+    pub too_wide: Vec<Rule>,
+}
+
+/// An address that the filter and the patterns have seen, and the store has not.
+pub struct Screened {
+    depth: Depth,
+    candidates: Vec<Candidate>,
+    patterns: Vec<Rule>,
+    /// The list is a feed, and the address is at a protected domain.
+    is_protected: bool,
+    details: Option<Box<Details>>,
+}
+
+impl Screened {
+    /// True if the list has nothing to say, as for most mail.
+    pub fn is_empty(&self) -> bool {
+        self.candidates.is_empty() && self.patterns.is_empty() && self.details.is_none()
+    }
+
+    /// How many keys the store has to confirm.
+    pub fn candidates(&self) -> usize {
+        self.candidates.len()
+    }
+}
+
+/// The lowest wins. Rules of one rank keep the order in which the store or the file has them.
+pub fn rank(rule: &Rule) -> u8 {
+    match rule.kind {
+        Kind::TaggedAddress | Kind::Address => 0,
+        Kind::Glob if has_literal_domain(&rule.key) => 1,
+        Kind::Glob | Kind::Expression => 3,
+        _ => 2,
+    }
 }
 
 impl Blocklist {
@@ -104,60 +146,94 @@ impl Blocklist {
         self.filters.iter().any(|filter| filter.might_contain(hash))
     }
 
-    fn candidates(&self, address: &Address, kinds: Kinds, scratch: &mut String) -> Vec<Candidate> {
-        let mut candidates = Vec::new();
-        for_each_key(address, self.summary.kinds.intersection(kinds), scratch, |kind, key| {
-            if self.might_hold(key) {
-                candidates.push(Candidate { kind, key: key.into() });
-            }
-        });
-        candidates
-    }
-
-    fn shields(&self, address: &Address, protected: &Protected) -> bool {
-        self.summary.feed && protected.covers(address)
-    }
-
+    /// The half of a look-up that never waits. `scratch` only saves allocating.
     pub fn screen(
         &self,
         address: &Address,
         protected: &Protected,
+        depth: Depth,
+        budget: &Budget,
         scratch: &mut String,
-    ) -> Screened {
-        let shielded = self.shields(address, protected);
-        let kinds = if shielded { Kinds::ADDRESSES } else { Kinds::ALL };
-        Screened { candidates: self.candidates(address, kinds, scratch), shielded }
-    }
+    ) -> Result<Screened, Exhausted> {
+        let is_protected = self.summary.feed && protected.covers(address);
+        let mut details = (depth == Depth::Explanation).then(Box::<Details>::default);
+        let only_addresses = is_protected && details.is_none();
 
-    /// The finding for an address that the store need not see, or has found nothing for.
-    pub fn unlisted(&self, address: &Address, screened: &Screened) -> Finding {
-        let pattern = (!screened.shielded)
-            .then(|| self.patterns.matching(address).find(|rule| !self.is_too_wide(rule, address)));
-        Finding {
-            filter: if screened.needs_store() {
-                FilterOutcome::FalsePositive
-            } else {
-                FilterOutcome::Miss
-            },
-            rule: Ok(pattern.flatten().cloned().map(Box::new)),
-        }
-    }
+        let kinds = if only_addresses { Kinds::ADDRESSES } else { Kinds::ALL };
+        let mut candidates = Vec::new();
+        for_each_key(address, self.summary.kinds.intersection(kinds), scratch, |kind, key| {
+            let is_hit = self.might_hold(key);
+            if is_hit {
+                candidates.push(Candidate { kind, key: key.into() });
+            }
+            if let Some(details) = &mut details {
+                details.keys.push((key.into(), is_hit));
+            }
+        });
 
-    /// A feed's pattern does not count where it covers the sender's whole public suffix.
-    fn is_too_wide(&self, rule: &Rule, address: &Address) -> bool {
-        self.summary.feed
-            && rule.kind.is_pattern()
-            && rule.action.blocks()
-            && self.patterns.matching(&stranger_beside(address)).any(|wide| wide == rule)
-    }
-
-    pub async fn confirm(&self, address: &Address, screened: &Screened) -> Finding {
-        match self.store.find(&screened.candidates, 1).await.map(|mut rules| rules.pop()) {
-            Ok(None) => self.unlisted(address, screened),
-            rule => {
-                Finding { filter: FilterOutcome::Hit, rule: rule.map(|rule| rule.map(Box::new)) }
+        let mut patterns = Vec::new();
+        if !only_addresses && !self.patterns.rules().is_empty() {
+            let (mut counting, too_wide) = self.matching_patterns(address, is_protected, budget)?;
+            counting.sort_by_cached_key(|rule| rank(rule));
+            patterns.extend(counting.into_iter().take(depth.rules()).cloned());
+            if let Some(details) = &mut details {
+                details.patterns = self.patterns.rules().len();
+                details.too_wide.extend(too_wide.into_iter().take(depth.rules()).cloned());
             }
         }
+        Ok(Screened { depth, candidates, patterns, is_protected, details })
+    }
+
+    /// The patterns that match and count, and those that match but are too wide for a feed.
+    fn matching_patterns(
+        &self,
+        address: &Address,
+        is_protected: bool,
+        budget: &Budget,
+    ) -> Result<(Vec<&Rule>, Vec<&Rule>), Exhausted> {
+        let rules = self.patterns.rules();
+        let matching = self.patterns.matching(address, budget)?;
+        let mut matching_anyone = Vec::new();
+        if self.summary.feed && !matching.is_empty() {
+            matching_anyone = self.patterns.matching(&stranger_beside(address), budget)?;
+        }
+        let mut counting = Vec::new();
+        let mut too_wide = Vec::new();
+        for index in matching {
+            let rule = &rules[index];
+            let covers_suffix = matching_anyone.binary_search(&index).is_ok();
+            if is_protected || (covers_suffix && rule.action.blocks()) {
+                too_wide.push(rule);
+            } else {
+                counting.push(rule);
+            }
+        }
+        Ok((counting, too_wide))
+    }
+
+    /// The other half, which asks the store about the keys that the filter let through.
+    pub async fn confirm(&self, screened: Screened) -> Finding {
+        let Screened { depth, candidates, patterns, is_protected, mut details } = screened;
+        let mut filter = FilterOutcome::Miss;
+        let mut rules = Ok(Vec::new());
+        if !candidates.is_empty() {
+            rules = self.store.find(&candidates, depth.rules()).await;
+            filter = FilterOutcome::Hit;
+        }
+        if let Ok(rules) = &mut rules {
+            let is_too_wide = |kind| is_protected && !Kinds::ADDRESSES.contains(kind);
+            if let Some(details) = &mut details {
+                details.too_wide.splice(..0, rules.extract_if(.., |rule| is_too_wide(rule.kind)));
+            }
+            if candidates.iter().all(|candidate| is_too_wide(candidate.kind)) {
+                filter = FilterOutcome::Miss;
+            } else if rules.is_empty() {
+                filter = FilterOutcome::FalsePositive;
+            }
+            rules.extend(patterns);
+            rules.sort_by_key(rank);
+        }
+        Finding { version: self.summary.version.as_str().into(), filter, rules, details }
     }
 
     /// Clears the flag of each address that this list might have anything to say about.
@@ -168,33 +244,15 @@ impl Blocklist {
                 hashes.push(KeyHash::of(key.as_bytes()));
                 owners.push(index);
             });
-            clean[index] &= self.patterns.matching(address).next().is_none();
+            if !self.patterns.rules().is_empty() {
+                let matching = self.patterns.matching(address, &Budget::full(Instant::now()));
+                clean[index] &= matching.is_ok_and(|matching| matching.is_empty());
+            }
         }
         for filter in &self.filters {
             let mut hits = Vec::new();
             filter.might_contain_all(&hashes, &mut hits);
             owners.iter().zip(hits).for_each(|(&owner, hit)| clean[owner] &= !hit);
         }
-    }
-
-    pub async fn explain(
-        &self,
-        address: &Address,
-        protected: &Protected,
-    ) -> Result<Explanation, StoreError> {
-        let (mut probes, mut scratch) = (Vec::new(), String::new());
-        for_each_key(address, self.summary.kinds, &mut scratch, |_, key| {
-            probes.push((key.into(), self.might_hold(key)));
-        });
-        let candidates = self.candidates(address, Kinds::ALL, &mut scratch);
-        let mut rules = self.store.find(&candidates, RULES_EXPLAINED).await?;
-        rules.extend(self.patterns.matching(address).take(RULES_EXPLAINED).cloned());
-        let is_shielded = self.shields(address, protected);
-        let counts = |rule: &Rule| {
-            (!is_shielded || Kinds::ADDRESSES.contains(rule.kind))
-                && !self.is_too_wide(rule, address)
-        };
-        let (rules, shielded) = rules.into_iter().partition(counts);
-        Ok(Explanation { probes, rules, shielded })
     }
 }

@@ -5,6 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`limits`], [`text`], `parallel` | Bounds on input; untrusted text made safe to write; threads |
+//! | [`budget`], `recent` | The time that a verdict may take; a map that forgets |
 //! | [`address`] | Text from mail or a list → canonical address |
 //! | [`bloom`] | Guava's Bloom filter |
 //! | [`rule`] | What an entry matches and what it does |
@@ -23,6 +24,7 @@
 pub mod address;
 pub mod blocklist;
 pub mod bloom;
+pub mod budget;
 pub mod cli;
 pub mod config;
 pub mod daemon;
@@ -33,6 +35,7 @@ pub mod load;
 mod parallel;
 pub mod parse;
 pub mod protocol;
+mod recent;
 pub mod rule;
 pub mod store;
 pub mod text;

@@ -1,12 +1,13 @@
 //! The outcome of judging, which the protocols, the log, `check` and `report` share.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::rule::{Action, Reply, Rule};
 
-/// From the mildest to the most severe.
+/// From the least to the most severe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -30,6 +31,15 @@ impl Verdict {
     /// True if the client is told no.
     pub fn refuses(self) -> bool {
         self >= Self::Defer
+    }
+
+    /// What the client is told where no rule has a reply of its own.
+    pub fn usual_reply(self) -> Option<Reply> {
+        match self {
+            Self::Reject => Reply::for_action(Action::Reject, None, ""),
+            Self::Defer => Reply::for_action(Action::Defer, None, ""),
+            _ => None,
+        }
     }
 }
 
@@ -98,37 +108,93 @@ pub struct Match {
     pub dry_run: bool,
 }
 
-/// A reason for a verdict that is not a rule.
+/// A reason for a verdict that is not a rule, or for doing something else than the rule says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
     ExemptRecipient,
     ExemptClient,
     Authenticated,
+    LocalSubmission,
     StoreFailed {
         list: Arc<str>,
         cause: Arc<str>,
     },
     OverLimit(&'static str),
-    /// The match's own action applies to only some recipients.
-    MixedRecipients,
+    TooCostly,
     /// The recipient needs a transaction of its own.
     SendSeparately,
+    /// The message showed that its recipients' verdicts differ. They are separated next time.
+    RecipientsDiffer,
+    /// The recipients' verdicts differ, and the MTA will not let them be separated.
+    Inseparable,
+    /// The MTA has accepted recipients that we know nothing of.
+    UnknownRecipients,
+    /// The MTA is told to discard only once all recipients are known.
+    WaitsForData,
+    /// A discard would also drop the mail of recipients that we are not asked about.
+    DiscardNotSafe,
+    /// The MTA did not offer to do this.
+    NotOffered(&'static str),
+    /// The MTA took the message without showing it.
+    MessageWithheld,
 }
 
 impl Reason {
-    pub fn describe(&self) -> String {
+    pub fn describe(&self) -> Cow<'static, str> {
         match self {
             Self::ExemptRecipient => "exempt recipient".into(),
             Self::ExemptClient => "exempt client".into(),
             Self::Authenticated => "authenticated user".into(),
-            Self::StoreFailed { list, cause } => format!("list {list} cannot answer: {cause}"),
+            Self::LocalSubmission => "submitted on this host".into(),
+            Self::StoreFailed { list, cause } => {
+                format!("list {list} cannot answer: {cause}").into()
+            }
             Self::OverLimit(what) => (*what).into(),
-            Self::MixedRecipients => "listed for only some recipients".into(),
+            Self::TooCostly => "the message takes too long to check".into(),
             Self::SendSeparately => "recipient needs a transaction of its own".into(),
+            Self::RecipientsDiffer => {
+                "the recipients' verdicts differ; they are separated at the next attempt".into()
+            }
+            Self::Inseparable => {
+                "listed for only some recipients, and the mail server cannot separate them".into()
+            }
+            Self::UnknownRecipients => "not every recipient is known".into(),
+            Self::WaitsForData => "not discarded unless the mail server asks again at DATA".into(),
+            Self::DiscardNotSafe => {
+                "refused, since a discard could drop other recipients' mail".into()
+            }
+            Self::NotOffered(what) => format!("the mail server does not offer to {what}").into(),
+            Self::MessageWithheld => "the mail server did not show the message, so no header \
+                was checked and no action carried out; is smtpd_proxy_filter set?"
+                .into(),
         }
+    }
+
+    /// The reply that goes with the reason when it refuses mail, unless the rule's own does.
+    fn reply(&self, verdict: Verdict) -> Option<Reply> {
+        Some(match self {
+            Self::StoreFailed { .. }
+            | Self::TooCostly
+            | Self::UnknownRecipients
+            | Self::NotOffered(_) => {
+                Reply::new(451, "4.3.0 The sender cannot be checked now; try again later")
+            }
+            Self::SendSeparately => {
+                Reply::new(452, "4.5.3 Send to this recipient in a separate transaction")
+            }
+            Self::RecipientsDiffer => {
+                Reply::new(451, "4.5.3 These recipients need separate transactions; try again")
+            }
+            Self::OverLimit(what) if verdict == Verdict::Defer => {
+                Reply::new(452, &format!("4.5.3 Try again later: {what}"))
+            }
+            Self::OverLimit(what) => Reply::new(552, &format!("5.3.4 Refused: {what}")),
+            _ => return None,
+        })
     }
 }
 
+/// The verdict for one recipient, and why.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Decision {
     pub verdict: Verdict,
@@ -138,8 +204,6 @@ pub struct Decision {
     /// A dry run's match, when another list's match is behind the verdict.
     pub dry_run: Option<Match>,
     pub reason: Option<Reason>,
-    /// Recipients to take off a message that goes on to the others, by position.
-    pub discarded: Vec<usize>,
 }
 
 impl Decision {
@@ -147,38 +211,22 @@ impl Decision {
         Self { verdict, reason: Some(reason), ..Self::default() }
     }
 
-    /// What to tell the client, if the verdict refuses.
-    pub fn reply(&self) -> Option<Reply> {
-        if !self.verdict.refuses() {
-            return None;
-        }
-        match (&self.reason, self.verdict) {
-            (Some(Reason::StoreFailed { .. }), _) => {
-                Some(Reply::new(451, "4.3.0 The sender cannot be checked now; try again later"))
-            }
-            (Some(Reason::SendSeparately), _) => {
-                Some(Reply::new(452, "4.5.3 Send to this recipient in a separate transaction"))
-            }
-            (Some(Reason::OverLimit(what)), Verdict::Defer) => {
-                Some(Reply::new(452, &format!("4.5.3 Try again later: {what}")))
-            }
-            (Some(Reason::OverLimit(what)), _) => {
-                Some(Reply::new(552, &format!("5.3.4 Refused: {what}")))
-            }
-            (_, verdict) => {
-                let own = self.matched.as_ref().and_then(|m| m.rule.reply.clone());
-                own.or_else(|| {
-                    Some(Reply::new(if verdict == Verdict::Defer { 450 } else { 550 }, ""))
-                })
-            }
-        }
+    /// Does something else than the match says, and keeps the match for the log.
+    pub fn overrule(&mut self, verdict: Verdict, reason: Reason) {
+        self.verdict = verdict;
+        self.reason = Some(reason);
     }
 
-    /// The value of the `X-Bloomgate` header, and the reason given for a hold or discard.
-    pub fn label(&self) -> String {
-        let list = self.matched.as_ref().map_or("", |matched| &matched.list);
-        let printable = |c: char| if c == ' ' || c.is_ascii_graphic() { c } else { '?' };
-        "listed; list=".chars().chain(list.chars().map(printable)).collect()
+    /// What to tell the client, if the verdict refuses.
+    pub fn reply(&self) -> Option<Reply> {
+        let usual = self.verdict.usual_reply()?;
+        let of_reason = self.reason.as_ref().and_then(|reason| reason.reply(self.verdict));
+        let of_rule = || self.matched.as_ref()?.rule.reply.clone();
+        Some(of_reason.or_else(of_rule).unwrap_or(usual))
+    }
+
+    pub fn list(&self) -> Option<&Arc<str>> {
+        self.matched.as_ref().map(|matched| &matched.list)
     }
 }
 

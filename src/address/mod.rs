@@ -3,19 +3,42 @@
 //! Nothing here fails: an MTA has already accepted the text, so whatever can be read is judged.
 
 mod canonical;
+mod encoded;
 mod header;
+mod recipient;
 mod rewrite;
 mod scan;
 
 use std::fmt::{self, Display};
 
 pub use canonical::{is_atom_byte, push_domain, push_folded};
-pub use header::{TooManyAddresses, header_addresses};
+pub use header::{TooManyAddresses, header_addresses, header_fields};
+pub use recipient::{Readings, Recipient};
 
 /// The longest domain that DNS allows, and so the longest that an entry can name.
 pub const MAX_DOMAIN: usize = 253;
 
 pub const NULL_SENDER: &str = "<>";
+
+/// How an MTA writes the addresses of an envelope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    /// As the client sent them.
+    Smtp,
+    /// Perhaps with the quotes already removed.
+    Unquoted,
+}
+
+impl Syntax {
+    pub fn read(self, text: &str) -> Address {
+        match (self, text.rsplit_once('@')) {
+            (Self::Unquoted, Some((local, domain))) if !local.contains('"') => {
+                Address::new(local, domain)
+            }
+            _ => Address::from_envelope(text),
+        }
+    }
+}
 
 /// An address in canonical form. The default is the null sender.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,14 +78,6 @@ impl Address {
         }
     }
 
-    /// Reads an address whose quotes an MTA may already have removed.
-    pub fn from_unquoted(text: &str) -> Self {
-        match text.rsplit_once('@') {
-            Some((local, domain)) if !local.contains('"') => Self::new(local, domain),
-            _ => Self::from_envelope(text),
-        }
-    }
-
     /// The local part as written, with its tags and dots but without quotes.
     pub fn local(&self) -> &str {
         &self.text[..self.local_len]
@@ -71,6 +86,11 @@ impl Address {
     /// The ASCII form of the domain; empty if the address has none.
     pub fn domain(&self) -> &str {
         &self.text[self.local_len..]
+    }
+
+    /// The bytes in the local part and the domain.
+    pub fn size(&self) -> usize {
+        self.text.len()
     }
 
     pub fn is_null(&self) -> bool {

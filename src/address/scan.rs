@@ -1,6 +1,6 @@
 //! A lenient, linear-time scan for addresses in text that need not follow any grammar.
 
-use super::{Address, TooManyAddresses, is_atom_byte};
+use super::{Address, TooManyAddresses, encoded, is_atom_byte};
 
 /// Splits `local@domain` if it needs no scanning.
 pub fn split_plain(text: &str) -> Option<(&str, &str)> {
@@ -140,13 +140,8 @@ fn literal(text: &str) -> Option<(Token, usize)> {
 
 /// An RFC 2047 word, which belongs to a display name whatever it encodes.
 fn encoded_word(text: &str) -> Option<(Token, usize)> {
-    let mut fields = text.strip_prefix("=?")?.splitn(4, '?');
-    let inner = [fields.next()?, fields.next()?, fields.next()?];
-    let is_encoded = fields.next()?.starts_with('=')
-        && inner[1].len() == 1
-        && !inner.iter().any(|field| field.contains(['<', ' ']));
-    let len = inner.iter().map(|field| field.len()).sum::<usize>() + "=????=".len();
-    is_encoded.then_some((Token::Break('='), len))
+    let len = encoded::word_len(text)?;
+    (!text[..len].contains(['<', ' '])).then_some((Token::Break('='), len))
 }
 
 fn is_gap(token: &Token) -> bool {

@@ -120,6 +120,43 @@ fn names_comments_and_routes_are_not_addresses() {
 }
 
 #[test]
+fn encoded_words_are_decoded_where_a_reader_would_see_an_address() {
+    for value in [
+        "=?utf-8?Q?Kim_=3Ckim=40post=2Etest=3E?=",
+        "=?UTF-8?B?S2ltIDxraW1AcG9zdC50ZXN0Pg==?=",
+        "=?utf-8?q?Kim_=3Ckim=40po?=\n =?iso-8859-1?q?st.test=3E?=",
+        "\"=?utf-8?q?Kim_=3Ckim=40post.test=3E?=\"",
+        "=?utf-8?q?kim=40post.test?= <>",
+        "=?utf-16le?q?k=00i=00m=00?==?utf-8?q?=40post.test?=",
+        "Kim <=?utf-8?Q?kim?=@post.test>",
+        "Kim <=?utf-8?q?k?= =?utf-8?q?im?=@post.test>",
+        "<k=?utf-8?q?im?=@post.test>",
+        "<\"=?utf-8?q?kim?=\"@post.test>",
+        "<kim@=?utf-8?q?post.test?=>",
+        "amy@ok.test, <kim@post.=?utf-8?q?test?=>",
+    ] {
+        assert!(header(value).contains(&"kim@post.test".into()), "{value}");
+    }
+    for value in [
+        "=?utf-8?q?Kim_=3Ckim=40post.test=3E?=<amy@ok.test>",
+        "=?utf-8?q?Kim_=3Ckim=40post.test=3E?= amy@ok.test",
+        "=?utf-8?q?Kim_=3Ckim=40post.test=3E?= <=?utf-8?q?amy?=@ok.test>",
+        "=?utf-8?q?=22kim=40post.test=22_=3Camy=40ok.test=3E?=",
+    ] {
+        assert_eq!(header(value), ["amy@ok.test"], "{value}");
+    }
+}
+
+#[test]
+fn header_fields_end_at_the_first_line_that_is_none() {
+    let text = b"Date: 1 UT\r\nFrom : a\r\n\tb\r\nEmpty:\nnot a field: x\nTo: c\n";
+    let fields: Vec<_> = header_fields(text).collect();
+    let expected: [(&[u8], &[u8]); 3] =
+        [(b"Date", b" 1 UT\r"), (b"From", b" a\r\n\tb\r"), (b"Empty", b"")];
+    assert_eq!(fields, expected);
+}
+
+#[test]
 fn a_header_past_the_limit_is_refused() {
     let value = "<a@x.test>, ".repeat(4);
     assert!(header_addresses(&value, 4).is_ok());

@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod lists;
+mod networks;
 mod raw;
 mod redis;
 mod state_dir;
@@ -14,6 +15,7 @@ use ipnet::IpNet;
 
 pub use endpoint::Endpoint;
 pub use lists::{List, ListFile, Source};
+pub use networks::Networks;
 pub use redis::{Redis, Secret, Topology, without_credentials};
 
 use crate::address::Address;
@@ -71,7 +73,8 @@ pub struct Log {
 pub struct Matching {
     pub exempt_recipients: KeySet,
     pub exempt_authenticated: bool,
-    pub exempt_clients: Vec<IpNet>,
+    pub exempt_local: bool,
+    pub exempt_clients: Networks,
     pub protected: Arc<Protected>,
 }
 
@@ -225,6 +228,7 @@ fn matching(raw: &raw::Matching) -> Result<Matching, Fault> {
         let domain = is_domain.then(|| address.domain().to_string());
         domain.ok_or_else(|| fault("match.protect", format!("\"{text}\" is not a domain")))
     };
+    let clients = raw.exempt_clients.iter().map(network).collect::<Result<_, _>>()?;
     let protected: Vec<_> = raw.protect.iter().map(domain).collect::<Result<_, _>>()?;
     Ok(Matching {
         exempt_recipients: lists::key_set(
@@ -232,7 +236,8 @@ fn matching(raw: &raw::Matching) -> Result<Matching, Fault> {
             raw.exempt_recipients.as_deref().unwrap_or(&usual),
         )?,
         exempt_authenticated: raw.exempt_authenticated.unwrap_or(true),
-        exempt_clients: raw.exempt_clients.iter().map(network).collect::<Result<_, _>>()?,
+        exempt_local: raw.exempt_local.unwrap_or(true),
+        exempt_clients: Networks::new(clients),
         protected: Arc::new(Protected::new(protected)),
     })
 }

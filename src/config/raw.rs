@@ -41,6 +41,7 @@ pub struct Matching {
     pub headers: Option<Vec<String>>,
     pub exempt_recipients: Option<Vec<String>>,
     pub exempt_authenticated: Option<bool>,
+    pub exempt_local: Option<bool>,
     pub exempt_clients: Vec<String>,
     pub protect: Vec<String>,
 }

@@ -70,6 +70,11 @@ impl Stream {
         Ok(())
     }
 
+    /// Sends what fits without waiting, and closes.
+    pub fn write_last(self, bytes: &[u8]) {
+        let _ = net::send(&self.socket, bytes, SendFlags::NOSIGNAL);
+    }
+
     /// For a read that gets no answer. Over TCP, an MTA holds back its next write until this one
     /// is acknowledged, which would take 40 ms.
     pub fn acknowledge(&self) {

@@ -1,28 +1,29 @@
 //! A message as far as it has arrived, and what the lists have said about it.
 
-use crate::address::{Address, NULL_SENDER, TooManyAddresses, header_addresses, without_brackets};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::look_up::Progress;
+use super::recipients::Transaction;
+use crate::address::{
+    Address, NULL_SENDER, Recipient, Syntax, TooManyAddresses, header_addresses, without_brackets,
+};
 use crate::blocklist::Finding;
 use crate::limits;
 use crate::text::shortened;
-use crate::verdict::Origin;
+use crate::verdict::{Origin, TAG_HEADER};
 
-/// Roughly what a recipient or a header costs beside its text.
+/// Roughly what a header, a subject or a finding costs beside its text.
 const OVERHEAD_BYTES: usize = 96;
-
-pub struct Recipient {
-    /// As received, which is how an MTA wants it named.
-    pub raw: Vec<u8>,
-    pub address: Address,
-}
+/// Each tag that a message arrives with costs the MTA one edit to remove.
+const FORGED_TAGS: u32 = 500;
 
 /// An address to be judged on its own.
 pub struct Subject {
     pub address: Address,
     /// Indexed by [`Origin`].
     stands_in: [bool; 4],
-    /// For each list, with the serial of the version that was asked. Keeping these means that
-    /// no store is asked twice, without keeping any version alive.
-    pub(super) findings: Vec<Option<(u64, Finding)>>,
+    /// From each list that has something to say, in order of the list's position.
+    pub(super) findings: Vec<(usize, Finding)>,
 }
 
 impl Subject {
@@ -31,130 +32,220 @@ impl Subject {
     }
 }
 
+/// Whether the MTA has accepted recipients that the message does not hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MissingRecipients {
+    #[default]
+    None,
+    /// It let some pass without asking.
+    NotAsked,
+    /// It may have asked about some before a restart.
+    Forgotten,
+}
+
 #[derive(Default)]
 pub struct Message {
     /// As received, without its angle brackets.
     pub sender: String,
     pub client: String,
     pub authenticated: bool,
+    /// Handed to the MTA by a program on its own host, not over the network.
+    pub is_local: bool,
     pub queue_id: String,
+    /// The size that the client announced, or 0.
+    pub size: u64,
     /// The From header's addresses, once the message has been judged.
     pub from: String,
+    pub missing_recipients: MissingRecipients,
     recipients: Vec<Recipient>,
-    recipient_bytes: usize,
+    /// Recipients that were told to come back in a transaction of their own.
+    postponed: Vec<Recipient>,
     headers: Vec<(Origin, String)>,
     header_bytes: [usize; 4],
+    /// Of the recipients and subjects.
+    address_bytes: usize,
+    forged_tags: u32,
+    pub(super) message_id_hash: u64,
     pub(super) subjects: Vec<Subject>,
+    pub(super) progress: Progress,
+    pub(super) transaction: Transaction,
     /// For each origin, the limit that it has passed.
     pub(super) over_limit: [Option<&'static str>; 4],
 }
 
 impl Message {
-    /// A message from `raw`, which `read` turns into an address.
-    pub fn from_sender(raw: &str, read: fn(&str) -> Address) -> Self {
+    pub fn from_sender(raw: &str, syntax: Syntax) -> Self {
         let sender = match without_brackets(raw) {
             "" => NULL_SENDER.into(),
             sender => shortened(sender, limits::ADDRESS_BYTES).into(),
         };
         let mut message = Self { sender, ..Self::default() };
-        message.add_sender(raw, read);
+        message.add_sender(raw, syntax);
         message
     }
 
     /// Adds another reading of the envelope sender, such as the MTA's own.
-    pub fn add_sender(&mut self, raw: &str, read: fn(&str) -> Address) {
+    pub fn add_sender(&mut self, raw: &str, syntax: Syntax) {
         if raw.len() > limits::ADDRESS_BYTES {
             self.over_limit[Origin::Envelope as usize] = Some("the sender's address is too long");
         } else {
-            self.add_subject(read(raw), Origin::Envelope);
+            self.add_subjects(syntax.read(raw), Origin::Envelope);
         }
     }
 
-    /// Returns how many addresses that came to, with any SRS originals.
-    fn add_subject(&mut self, address: Address, origin: Origin) -> usize {
+    /// Adds the address and any SRS originals in it. Returns how many that came to.
+    fn add_subjects(&mut self, address: Address, origin: Origin) -> usize {
         let originals = address.originals();
-        let add = |address| {
+        let mut count = 0;
+        for address in std::iter::once(address).chain(originals) {
             let known = self.subjects.iter().position(|subject| subject.address == address);
-            let index = known.unwrap_or(self.subjects.len());
-            self.subjects.extend(known.is_none().then(|| Subject {
-                address,
-                stands_in: [false; 4],
-                findings: Vec::new(),
-            }));
-            self.subjects[index].stands_in[origin as usize] = true;
-        };
-        std::iter::once(address).chain(originals).map(add).count()
+            let position = known.unwrap_or(self.subjects.len());
+            if known.is_none() {
+                self.address_bytes += address.size() + OVERHEAD_BYTES;
+                self.subjects.push(Subject {
+                    address,
+                    stands_in: [false; 4],
+                    findings: Vec::new(),
+                });
+            }
+            self.subjects[position].stands_in[origin as usize] = true;
+            count += 1;
+        }
+        count
     }
 
     pub fn subjects(&self) -> &[Subject] {
         &self.subjects
     }
 
+    pub(super) fn envelope_sender(&self) -> Option<&Address> {
+        let first = self.subjects.first()?;
+        first.stands_in[Origin::Envelope as usize].then_some(&first.address)
+    }
+
     pub fn recipients(&self) -> &[Recipient] {
         &self.recipients
     }
 
+    pub(super) fn postponed(&self) -> &[Recipient] {
+        &self.postponed
+    }
+
     /// One recipient past the limit is kept, so that the judge sees it and refuses.
-    pub fn add_recipient(&mut self, raw: &[u8], read: fn(&str) -> Address) {
+    pub fn add_recipient(&mut self, recipient: Recipient) {
         if self.recipients.len() <= limits::RECIPIENTS {
-            let raw = &raw[..raw.len().min(limits::ADDRESS_BYTES)];
-            self.recipient_bytes += 2 * raw.len() + OVERHEAD_BYTES;
-            self.recipients
-                .push(Recipient { address: read(&String::from_utf8_lossy(raw)), raw: raw.into() });
+            self.address_bytes += recipient.held_bytes();
+            self.recipients.push(recipient);
         }
     }
 
     pub fn drop_last_recipient(&mut self) {
-        let raw_len = self.recipients.pop().map(|recipient| recipient.raw.len());
-        self.recipient_bytes -= raw_len.map_or(0, |len| 2 * len + OVERHEAD_BYTES);
-    }
-
-    pub fn add_header(&mut self, origin: Origin, value: &[u8]) {
-        let bytes = &mut self.header_bytes[origin as usize];
-        if *bytes + value.len() > limits::HEADER_BYTES {
-            self.over_limit[origin as usize] = Some("an address header is too long");
-        } else {
-            *bytes += value.len() + OVERHEAD_BYTES;
-            self.headers.push((origin, String::from_utf8_lossy(value).into()));
+        if let Some(recipient) = self.recipients.pop() {
+            self.address_bytes -= recipient.held_bytes();
         }
     }
 
-    /// Turns the headers that `wanted` names into subjects.
-    pub(super) fn read_headers(&mut self, wanted: impl Fn(Origin) -> bool) {
+    pub fn take_recipients(&mut self) -> Vec<Recipient> {
+        self.address_bytes -= self.recipients.iter().map(Recipient::held_bytes).sum::<usize>();
+        std::mem::take(&mut self.recipients)
+    }
+
+    /// Notes that the last recipient is to come back. It still has to be dropped.
+    pub(super) fn postpone_last_recipient(&mut self) {
+        if let Some(recipient) = self.recipients.last()
+            && self.postponed.len() < limits::RECIPIENTS
+        {
+            self.address_bytes += recipient.held_bytes();
+            self.postponed.push(recipient.clone());
+        }
+    }
+
+    /// Takes any header, and keeps what matters of it.
+    pub fn add_header(&mut self, name: &[u8], value: &[u8]) {
+        let name = name.trim_ascii();
+        if let Some(origin) = Origin::of_header(name) {
+            self.add_address_header(origin, value);
+        } else if name.eq_ignore_ascii_case(b"Message-ID") {
+            self.message_id_hash = xxh3_64(value.trim_ascii());
+        } else if name.eq_ignore_ascii_case(TAG_HEADER.as_bytes()) {
+            if self.forged_tags < FORGED_TAGS {
+                self.forged_tags += 1;
+            } else {
+                self.over_limit[Origin::Envelope as usize] = Some("too many X-Bloomgate headers");
+            }
+        }
+    }
+
+    pub fn add_address_header(&mut self, origin: Origin, value: &[u8]) {
+        let bytes = &mut self.header_bytes[origin as usize];
+        if *bytes + value.len() > limits::HEADER_BYTES {
+            self.mark_too_long(origin);
+        } else {
+            let value = String::from_utf8_lossy(value);
+            *bytes += value.len() + OVERHEAD_BYTES;
+            self.headers.push((origin, value.into()));
+        }
+    }
+
+    /// Notes that headers of this name cannot be read to their end.
+    pub fn mark_too_long(&mut self, origin: Origin) {
+        self.over_limit[origin as usize] = Some("an address header is too long");
+    }
+
+    /// How many `X-Bloomgate` headers the message arrived with.
+    pub fn forged_tags(&self) -> u32 {
+        self.forged_tags
+    }
+
+    /// Turns the headers that `is_checked` names into subjects.
+    pub(super) fn read_headers(&mut self, is_checked: impl Fn(Origin) -> bool) {
+        const TOO_MANY: Option<&str> = Some("a header holds too many addresses");
         let mut counts = [0; 4];
         for (origin, value) in std::mem::take(&mut self.headers) {
-            let is_wanted = wanted(origin);
-            if !is_wanted && origin != Origin::From {
+            // From is read for the log even where no list checks it.
+            if !is_checked(origin) && origin != Origin::From {
                 continue;
             }
             let slot = origin as usize;
-            let addresses = header_addresses(&value, limits::HEADER_ADDRESSES).unwrap_or_else(
-                |TooManyAddresses| {
-                    counts[slot] = usize::MAX;
-                    Vec::new()
-                },
-            );
+            let addresses = match header_addresses(&value, limits::HEADER_ADDRESSES) {
+                Ok(addresses) => addresses,
+                Err(TooManyAddresses) => {
+                    self.over_limit[slot] = TOO_MANY;
+                    continue;
+                }
+            };
             for address in addresses {
-                if address.local().len() + address.domain().len() > limits::ADDRESS_BYTES {
+                if address.size() > limits::ADDRESS_BYTES {
                     self.over_limit[slot] = Some("an address in a header is too long");
                     continue;
                 }
                 if origin == Origin::From && self.from.len() < limits::ADDRESS_BYTES {
-                    self.from.extend((!self.from.is_empty()).then_some(','));
+                    if !self.from.is_empty() {
+                        self.from.push(',');
+                    }
                     address.push_to(&mut self.from);
                 }
-                if is_wanted && counts[slot] <= limits::HEADER_ADDRESSES {
-                    counts[slot] += self.add_subject(address, origin);
+                if is_checked(origin) && counts[slot] <= limits::HEADER_ADDRESSES {
+                    counts[slot] += self.add_subjects(address, origin);
                 }
             }
             if counts[slot] > limits::HEADER_ADDRESSES {
-                self.over_limit[slot] = Some("a header holds too many addresses");
+                self.over_limit[slot] = TOO_MANY;
             }
         }
     }
 
+    pub(super) fn header_bytes(&self) -> usize {
+        self.header_bytes.iter().sum()
+    }
+
+    pub(super) fn address_bytes(&self) -> usize {
+        self.address_bytes
+    }
+
     /// About how much memory the sender has made us spend.
     pub fn held_bytes(&self) -> usize {
-        self.recipient_bytes + self.header_bytes.iter().sum::<usize>()
+        let texts = self.sender.len() + self.from.len();
+        texts + self.address_bytes + self.header_bytes() + self.progress.held_bytes()
     }
 }

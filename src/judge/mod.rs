@@ -1,291 +1,346 @@
 //! Message and lists in, verdict out. Every interface comes through here.
+//!
+//! `audience` finds a recipient's lists, `look_up` asks them, and `walk` reaches the verdict that
+//! the recipient would get alone. `recipients` then fits the verdicts to what the MTA can do.
+//! The only failure is an exhausted budget, after which the same question can be asked again.
 
+mod answer;
+mod audience;
+mod look_up;
 mod message;
+mod recipients;
+mod retries;
+mod walk;
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::net::IpAddr;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
-use futures_util::future::join_all;
+use pollster::block_on;
 
-pub use message::{Message, Recipient, Subject};
+pub use answer::{Abilities, Answer, Discarding, Group, Question};
+pub use message::{Message, MissingRecipients, Subject};
+pub use retries::Retries;
+pub use walk::{Standing, TraceStep};
 
-use crate::address::Address;
-use crate::blocklist::{Blocklist, CurrentVersion, Finding};
+use crate::address::{Address, Recipient, Syntax};
+use crate::blocklist::{CurrentVersion, Depth};
+use crate::budget::{Budget, Exhausted};
 use crate::config::{List, Matching};
 use crate::limits;
-use crate::rule::Action;
-use crate::verdict::{Decision, Match, Origin, Reason, Verdict};
+use crate::verdict::{Decision, Origin, Reason, Verdict};
+use audience::{Audience, RecipientIndex};
+use recipients::Recipients;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
-    /// The envelope sender, for the recipient added last.
-    Recipient,
-    /// Envelope and headers, for all recipients.
-    Message,
-}
+/// Headers, and addresses, of this size are dealt with in well under a millisecond.
+const SMALL_HEADER_BYTES: usize = 4 << 10;
+const SMALL_ADDRESS_BYTES: usize = 16 << 10;
 
 /// The settings and the lists. Each verdict comes from one version of each list.
 pub struct Judge {
+    /// Differs between any two judges.
+    serial: u64,
     matching: Arc<Matching>,
     lists: Vec<(Arc<List>, Arc<CurrentVersion>)>,
+    /// The positions of the lists that are for everyone.
+    general: Vec<usize>,
+    by_recipient: RecipientIndex,
+    /// Indexed by [`Origin`]: whether any list checks it.
+    checked: [bool; 4],
 }
 
 impl Judge {
     pub fn new(matching: Arc<Matching>, lists: Vec<(Arc<List>, Arc<CurrentVersion>)>) -> Self {
-        Self { matching, lists }
-    }
-
-    pub fn snapshot(&self) -> Snapshot {
-        let lists = self.lists.iter().map(|(list, current)| (list.clone(), current.get()));
-        Snapshot { matching: self.matching.clone(), lists: lists.collect() }
-    }
-
-    pub async fn decide(&self, question: Question, message: &mut Message) -> Decision {
-        self.snapshot().decide(question, message).await
-    }
-
-    /// The verdict on an envelope sender, for a recipient who has no lists of their own.
-    pub fn decide_sender(&self, sender: &str) -> Decision {
-        let mut message = Message::from_sender(sender, Address::from_envelope);
-        pollster::block_on(self.decide(Question::Message, &mut message))
-    }
-}
-
-/// One version of each list.
-pub struct Snapshot {
-    pub matching: Arc<Matching>,
-    pub lists: Vec<(Arc<List>, Arc<Blocklist>)>,
-}
-
-/// For each list, whether it applies. Nothing stands for an exempt recipient.
-type Audience = Option<Vec<bool>>;
-
-impl Snapshot {
-    pub async fn decide(&self, question: Question, message: &mut Message) -> Decision {
-        if question == Question::Message {
-            message.read_headers(|header| self.lists.iter().any(|(list, _)| list.checks(header)));
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
+        let settings = || lists.iter().map(|(list, _)| &**list);
+        Self {
+            serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+            general: (0..lists.len()).filter(|&list| lists[list].0.recipients.is_none()).collect(),
+            by_recipient: RecipientIndex::new(settings()),
+            checked: Origin::ALL.map(|origin| settings().any(|list| list.checks(origin))),
+            matching,
+            lists,
         }
+    }
+
+    /// What an MTA with these abilities is to do.
+    pub async fn answer(
+        &self,
+        question: Question,
+        message: &mut Message,
+        abilities: Abilities,
+        retries: &Retries,
+        budget: &Budget,
+    ) -> Result<Answer, Exhausted> {
         if message.recipients().len() > limits::RECIPIENTS {
             let verdict =
                 if question == Question::Recipient { Verdict::Defer } else { Verdict::Reject };
-            return Decision::because(verdict, Reason::OverLimit("too many recipients"));
+            let reason = Reason::OverLimit("too many recipients");
+            return Ok(Self::answer_unjudged(question, message, verdict, reason));
+        }
+        if question != Question::Recipient {
+            self.read_headers(message, budget)?;
         }
         if let Some(exemption) = self.exemption(message) {
-            return Decision::because(Verdict::Accept, exemption);
+            // Where each recipient has had its line in the log, the message needs none.
+            if abilities.act_at_recipient != (question == Question::Recipient) {
+                return Ok(Answer::default());
+            }
+            return Ok(Self::answer_unjudged(question, message, Verdict::Accept, exemption));
         }
-        let recipients = match (message.recipients(), question) {
-            ([.., last], Question::Recipient) => std::slice::from_ref(last),
-            (all, _) => all,
-        };
-        if let [] | [_] = recipients {
-            let audience = self.audience(recipients.first().map(|only| &only.address));
-            self.look_up(message, |list| applies(&audience, list)).await;
-            return self.for_audience(message, &audience);
+        match question {
+            Question::Recipient => self.answer_recipient(message, abilities, retries, budget).await,
+            Question::Message => self.answer_message(message, abilities, retries, budget).await,
+            Question::Withheld => {
+                let (mut groups, _) = self.decide_all(message, budget).await?;
+                for group in &mut groups {
+                    group.decision.overrule(Verdict::Accept, Reason::MessageWithheld);
+                }
+                Ok(Answer::carrying_out(Verdict::Accept, groups))
+            }
+        }
+    }
+
+    /// One verdict for all whom the question is about, without asking any list.
+    pub fn answer_unjudged(
+        question: Question,
+        message: &Message,
+        verdict: Verdict,
+        reason: Reason,
+    ) -> Answer {
+        let count = message.recipients().len();
+        let first = if question == Question::Recipient { count.saturating_sub(1) } else { 0 };
+        let decision = Decision::because(verdict, reason);
+        Answer::for_group(Group { decision, recipients: (first..count).collect() })
+    }
+
+    async fn answer_recipient(
+        &self,
+        message: &mut Message,
+        abilities: Abilities,
+        retries: &Retries,
+        budget: &Budget,
+    ) -> Result<Answer, Exhausted> {
+        let audience = self.audience(message.recipients().last());
+        self.look_up(message, self.lists_of([&audience]), Depth::Verdict, budget).await?;
+        let mut decision = self.decide_for(message, &audience, None);
+        self.refuse_if_discard_is_blind(&mut decision, abilities);
+        let recipients = message.recipients().len().checked_sub(1).into_iter().collect();
+        Ok(Recipients { message, abilities, retries }.admit(Group { decision, recipients }))
+    }
+
+    async fn answer_message(
+        &self,
+        message: &mut Message,
+        abilities: Abilities,
+        retries: &Retries,
+        budget: &Budget,
+    ) -> Result<Answer, Exhausted> {
+        let (mut groups, postponed) = self.decide_all(message, budget).await?;
+        for group in &mut groups {
+            self.refuse_if_discard_is_blind(&mut group.decision, abilities);
+        }
+        if message.missing_recipients != MissingRecipients::None {
+            let may_have_acted = self.may_have_acted(message, budget).await?;
+            let recipients = Recipients { message, abilities, retries };
+            if let Some(answer) = recipients.conclude_unsure(&groups, may_have_acted) {
+                return Ok(answer);
+            }
+        }
+        Ok(Recipients { message, abilities, retries }.conclude(groups, &postponed))
+    }
+
+    /// A blind discard is safe only where every recipient gets the same verdict.
+    fn refuse_if_discard_is_blind(&self, decision: &mut Decision, abilities: Abilities) {
+        if decision.verdict == Verdict::Discard
+            && abilities.discard == Discarding::Blindly
+            && !(self.by_recipient.is_empty() && self.matching.exempt_recipients.is_empty())
+        {
+            decision.overrule(Verdict::Reject, Reason::DiscardNotSafe);
+        }
+    }
+
+    /// True if, for a recipient that we have forgotten, a discard may be due, or a hold or tag
+    /// may have been given that the later recipients do not share.
+    async fn may_have_acted(
+        &self,
+        message: &mut Message,
+        budget: &Budget,
+    ) -> Result<bool, Exhausted> {
+        if message.missing_recipients != MissingRecipients::Forgotten {
+            return Ok(false);
+        }
+        self.look_up(message, 0..self.lists.len(), Depth::Verdict, budget).await?;
+        let has_later = !message.recipients().is_empty();
+        let mut findings = message.subjects.iter().flat_map(|subject| &subject.findings);
+        Ok(findings.any(|(list, finding)| {
+            let verdict = match finding.rules.as_deref() {
+                _ if self.lists[*list].0.dry_run => return false,
+                Ok([first, ..]) => Verdict::from(first.action),
+                Ok([]) => return false,
+                Err(_) => return true,
+            };
+            verdict == Verdict::Discard
+                || (has_later && matches!(verdict, Verdict::Hold | Verdict::Tag))
+        }))
+    }
+
+    /// The recipients' decisions, and the verdicts of those who were postponed.
+    async fn decide_all(
+        &self,
+        message: &mut Message,
+        budget: &Budget,
+    ) -> Result<(Vec<Group>, Vec<Verdict>), Exhausted> {
+        if message.address_bytes() > SMALL_ADDRESS_BYTES {
+            budget.before_long_step()?;
         }
         // Recipients are many, and the different sets of lists that apply to them few.
-        let mut audiences = HashMap::<Audience, Vec<usize>>::new();
-        for (position, recipient) in recipients.iter().enumerate() {
-            audiences.entry(self.audience(Some(&recipient.address))).or_default().push(position);
+        let mut audiences = BTreeMap::<Audience, Members>::new();
+        if message.recipients().is_empty() {
+            audiences.entry(Audience::GENERAL).or_default().is_present = true;
         }
-        self.look_up(message, |list| audiences.keys().any(|audience| applies(audience, list)))
-            .await;
-        let each = audiences
-            .into_iter()
-            .map(|(audience, members)| (self.for_audience(message, &audience), members));
-        for_all(each.collect())
+        for (position, recipient) in message.recipients().iter().enumerate() {
+            let members = audiences.entry(self.audience(Some(recipient))).or_default();
+            members.is_present = true;
+            members.accepted.push(position);
+        }
+        for (position, recipient) in message.postponed().iter().enumerate() {
+            audiences.entry(self.audience(Some(recipient))).or_default().postponed.push(position);
+        }
+        self.look_up(message, self.lists_of(audiences.keys()), Depth::Verdict, budget).await?;
+
+        let mut groups = Vec::<Group>::new();
+        let mut postponed = vec![Verdict::Accept; message.postponed().len()];
+        for (audience, members) in audiences {
+            if !groups.is_empty() {
+                budget.check()?;
+            }
+            let decision = self.decide_for(message, &audience, None);
+            for position in members.postponed {
+                postponed[position] = decision.verdict;
+            }
+            if members.is_present {
+                add_to_groups(&mut groups, decision, members.accepted);
+            }
+        }
+        for group in &mut groups {
+            group.recipients.sort_unstable();
+        }
+        groups.sort_by_key(|group| group.recipients.first().copied());
+        Ok((groups, postponed))
+    }
+
+    fn read_headers(&self, message: &mut Message, budget: &Budget) -> Result<(), Exhausted> {
+        if message.header_bytes() > SMALL_HEADER_BYTES {
+            budget.before_long_step()?;
+        }
+        message.read_headers(|origin| self.checked[origin as usize]);
+        Ok(())
     }
 
     fn exemption(&self, message: &Message) -> Option<Reason> {
         if message.authenticated && self.matching.exempt_authenticated {
-            return Some(Reason::Authenticated);
+            Some(Reason::Authenticated)
+        } else if message.is_local && self.matching.exempt_local {
+            Some(Reason::LocalSubmission)
+        } else if self.matching.exempt_clients.contains(&message.client) {
+            Some(Reason::ExemptClient)
+        } else {
+            None
         }
-        let holds_client = |network: &ipnet::IpNet| {
-            message
-                .client
-                .parse()
-                .is_ok_and(|client: IpAddr| network.contains(&client.to_canonical()))
-        };
-        self.matching.exempt_clients.iter().any(holds_client).then_some(Reason::ExemptClient)
     }
 
-    fn audience(&self, recipient: Option<&Address>) -> Audience {
-        let is_exempt =
-            recipient.is_some_and(|recipient| self.matching.exempt_recipients.matches(recipient));
-        (!is_exempt)
-            .then(|| self.lists.iter().map(|(list, _)| list.applies_to(recipient)).collect())
+    fn audience(&self, recipient: Option<&Recipient>) -> Audience {
+        recipient.map_or(Audience::GENERAL, |recipient| {
+            self.by_recipient.audience(recipient, &self.matching.exempt_recipients)
+        })
     }
 
-    /// Brings the subjects' findings up to date. All stores are asked at once, so a message
-    /// waits for one round trip, or one time-out, however many hits it has.
-    async fn look_up(&self, message: &mut Message, wanted: impl Fn(usize) -> bool) {
-        let (mut hits, mut scratch) = (Vec::new(), String::with_capacity(64));
-        for (index, (list, blocklist)) in
-            self.lists.iter().enumerate().filter(|&(index, _)| wanted(index))
-        {
-            for (position, subject) in message.subjects.iter_mut().enumerate() {
-                subject.findings.resize(self.lists.len(), None);
-                let is_current = subject.findings[index]
-                    .as_ref()
-                    .is_some_and(|known| known.0 == blocklist.serial);
-                if is_current || !subject.origins().any(|origin| list.checks(origin)) {
-                    continue;
-                }
-                let screened =
-                    blocklist.screen(&subject.address, &self.matching.protected, &mut scratch);
-                if screened.needs_store() {
-                    hits.push((position, index, screened));
-                } else {
-                    subject.findings[index] =
-                        Some((blocklist.serial, blocklist.unlisted(&subject.address, &screened)));
-                }
+    /// The positions of the lists that apply to any of the audiences, each once.
+    fn lists_of<'a>(
+        &self,
+        audiences: impl IntoIterator<Item = &'a Audience>,
+    ) -> impl Iterator<Item = usize> + Send {
+        let mut general = &[][..];
+        let mut own = Vec::<usize>::new();
+        for audience in audiences {
+            if let Audience::Judged { possible, .. } = audience {
+                general = &self.general;
+                own.extend(possible);
             }
         }
-        if hits.is_empty() {
-            return;
-        }
-        let confirmations = hits.iter().map(|(position, index, screened)| {
-            self.lists[*index].1.confirm(&message.subjects[*position].address, screened)
+        own.sort_unstable();
+        own.dedup();
+        general.iter().copied().chain(own)
+    }
+
+    /// The verdict that a recipient gets alone, for a command. With a trace, every list is asked
+    /// and each step is recorded.
+    pub fn decide(
+        &self,
+        message: &mut Message,
+        recipient: Option<&Recipient>,
+        trace: Option<&mut Vec<TraceStep>>,
+    ) -> Decision {
+        let budget = Budget::full(Instant::now());
+        let audience = self.audience(recipient);
+        let looked_up = self.read_headers(message, &budget).and_then(|()| match trace {
+            Some(_) => {
+                block_on(self.look_up(message, 0..self.lists.len(), Depth::Explanation, &budget))
+            }
+            None => {
+                let lists = self.lists_of([&audience]);
+                block_on(self.look_up(message, lists, Depth::Verdict, &budget))
+            }
         });
-        for ((position, index, _), finding) in hits.iter().zip(join_all(confirmations).await) {
-            message.subjects[*position].findings[*index] =
-                Some((self.lists[*index].1.serial, finding));
+        match looked_up {
+            Ok(()) => self.decide_for(message, &audience, trace),
+            Err(Exhausted) => Decision::because(Verdict::Defer, Reason::TooCostly),
         }
     }
 
-    /// The most severe of the addresses' verdicts. An allow for one never excuses another.
-    fn for_audience(&self, message: &Message, audience: &Audience) -> Decision {
-        let Some(applies) = audience else {
-            return Decision::because(Verdict::Accept, Reason::ExemptRecipient);
-        };
-        let asked = |origin| {
-            let lists = self.lists.iter().enumerate();
-            lists.filter(move |&(index, (list, _))| applies[index] && list.checks(origin))
-        };
-        let mut decision = Decision::default();
-        for subject in &message.subjects {
-            for origin in subject.origins() {
-                for (index, (list, blocklist)) in asked(origin) {
-                    let Some((_, finding)) = &subject.findings[index] else { continue };
-                    if weigh(&mut decision, finding, origin, list, blocklist) {
-                        break;
-                    }
-                }
-            }
-        }
-        for origin in Origin::ALL {
-            if let Some(limit) = message.over_limit[origin as usize]
-                && asked(origin).any(|(_, (list, _))| !list.dry_run)
-            {
-                return Decision::because(Verdict::Reject, Reason::OverLimit(limit));
-            }
-        }
-        let decides = |matched: &Match| matched.rule.action.blocks();
-        if decision.verdict == Verdict::Accept
-            && decision.dry_run.as_ref().is_some_and(|dry| {
-                decision.matched.is_none() || decides(dry) || dry.rule.action == Action::Warn
-            })
-        {
-            decision.matched = decision.dry_run.take();
-        }
-        decision
+    /// The verdict on an envelope sender, for a recipient who has no lists of their own.
+    pub fn decide_sender(&self, sender: &str) -> Decision {
+        self.decide(&mut Message::from_sender(sender, Syntax::Smtp), None, None)
     }
 
     /// For each envelope sender, true if it is sure to be accepted with a filter miss.
-    pub fn surely_unlisted(&self, senders: &[Address]) -> Vec<bool> {
+    pub fn surely_unlisted(&self, senders: &[Address], recipient: Option<&Recipient>) -> Vec<bool> {
         let mut clean: Vec<_> =
             senders.iter().map(|sender| sender.originals().next().is_none()).collect();
-        for (_, blocklist) in &self.lists {
-            blocklist.screen_all(senders, &mut clean);
+        for list in self.lists_of([&self.audience(recipient)]) {
+            self.lists[list].1.get().screen_all(senders, &mut clean);
         }
         clean
     }
 }
 
-fn applies(audience: &Audience, list: usize) -> bool {
-    audience.as_ref().is_some_and(|applies| applies[list])
+/// The recipients that have one audience, by position.
+#[derive(Default)]
+struct Members {
+    accepted: Vec<usize>,
+    postponed: Vec<usize>,
+    /// The audience has a part in this transaction, even if its recipients are unknown.
+    is_present: bool,
 }
 
-/// Folds one list's finding into the decision. Returns true if later lists are not to be asked.
-fn weigh(
-    decision: &mut Decision,
-    finding: &Finding,
-    origin: Origin,
-    list: &List,
-    blocklist: &Blocklist,
-) -> bool {
-    decision.filter = decision.filter.max(finding.filter);
-    let rule = match &finding.rule {
-        Ok(Some(rule)) => rule,
-        Err(error) if !list.dry_run => {
-            if decision.verdict < Verdict::Defer {
-                let (list, cause) = (list.name.clone(), error.0.clone());
-                (decision.verdict, decision.matched) = (Verdict::Defer, None);
-                decision.reason = Some(Reason::StoreFailed { list, cause });
+/// Recipients share a group, and so a line in the log, unless verdict or match tell them apart.
+fn add_to_groups(groups: &mut Vec<Group>, decision: Decision, recipients: Vec<usize>) {
+    let is_alike = |group: &&mut Group| {
+        let other = &group.decision;
+        (other.verdict, &other.matched, &other.dry_run)
+            == (decision.verdict, &decision.matched, &decision.dry_run)
+            && (other.verdict == Verdict::Accept || other.reason == decision.reason)
+    };
+    match groups.iter_mut().find(is_alike) {
+        Some(group) => {
+            group.recipients.extend(recipients);
+            group.decision.filter = group.decision.filter.max(decision.filter);
+            if group.decision.reason != decision.reason {
+                group.decision.reason = None;
             }
-            return true;
         }
-        _ => return false,
-    };
-    let found = Match {
-        origin,
-        list: list.name.clone(),
-        version: blocklist.summary.version.as_str().into(),
-        dry_run: list.dry_run || rule.action == Action::Warn,
-        rule: (**rule).clone(),
-    };
-    let outranks =
-        |held: &Option<Match>| held.as_ref().is_none_or(|held| rank(&found) > rank(held));
-    let verdict = Verdict::from(rule.action);
-    if found.dry_run {
-        if outranks(&decision.dry_run) {
-            decision.dry_run = Some(found);
-        }
-        return false;
-    }
-    if verdict > decision.verdict
-        || (decision.verdict == Verdict::Accept && outranks(&decision.matched))
-    {
-        (decision.verdict, decision.matched, decision.reason) = (verdict, Some(found), None);
-    }
-    rule.action != Action::Dunno
-}
-
-/// How much a match is worth reporting.
-fn rank(matched: &Match) -> (Verdict, bool, bool) {
-    let action = matched.rule.action;
-    (action.into(), action == Action::Warn, action == Action::Allow)
-}
-
-/// SMTP has one answer for all recipients. Each decision comes with its recipients' positions.
-fn for_all(mut each: Vec<(Decision, Vec<usize>)>) -> Decision {
-    each.sort_by_key(|(decision, members)| {
-        (Reverse(decision.verdict), decision.matched.is_none(), members[0])
-    });
-    let filter = each.iter().map(|(decision, _)| decision.filter).max().unwrap_or_default();
-    let has = |verdict| each.iter().any(|(decision, _)| decision.verdict == verdict);
-    let mildest = each[each.len() - 1].0.verdict;
-    let is_unjudged =
-        |d: &Decision| matches!(d.reason, Some(Reason::StoreFailed { .. } | Reason::OverLimit(_)));
-    let is_shared =
-        each[0].0.verdict == mildest || (mildest > Verdict::Accept && !has(Verdict::Discard));
-    let shared = each.iter().position(|(decision, _)| is_shared && decision.verdict == mildest);
-    // Mail that could not be judged is not delivered to anyone.
-    if let Some(index) = each.iter().position(|(decision, _)| is_unjudged(decision)).or(shared) {
-        return Decision { filter, ..each.swap_remove(index).0 };
-    }
-    let (dropped, kept): (Vec<_>, Vec<_>) =
-        each.into_iter().partition(|(d, _)| d.verdict == Verdict::Discard);
-    let mut discarded: Vec<_> = dropped.iter().flat_map(|(_, members)| members).copied().collect();
-    discarded.sort_unstable();
-    let tagged = kept.into_iter().find(|(decision, _)| decision.verdict > Verdict::Accept);
-    let verdict = if tagged.is_some() { Verdict::Tag } else { Verdict::Discard };
-    Decision {
-        verdict,
-        filter,
-        discarded,
-        reason: Some(Reason::MixedRecipients),
-        ..tagged.or(dropped.into_iter().next()).unwrap_or_default().0
+        None => groups.push(Group { decision, recipients }),
     }
 }

@@ -70,8 +70,11 @@ fn naive(text: &str, options: &Options) -> HashMap<String, Rule> {
 
 fn winner(version: &Version, address: &Address) -> Option<Rule> {
     let blocklist = &version.blocklist;
-    let screened = blocklist.screen(address, &version.store.options.protected, &mut String::new());
-    block_on(blocklist.confirm(address, &screened)).rule.unwrap().map(|rule| *rule)
+    let protected = &version.store.options.protected;
+    let budget = crate::budget::Budget::full(std::time::Instant::now());
+    let depth = crate::blocklist::Depth::Verdict;
+    let screened = blocklist.screen(address, protected, depth, &budget, &mut String::new());
+    block_on(blocklist.confirm(screened.unwrap())).rules.unwrap().into_iter().next()
 }
 
 fn assert_same(

@@ -1,11 +1,16 @@
-//! Bytes in, questions out; decisions in, bytes out. No sockets.
+//! Bytes in, questions out; answers in, bytes out. No sockets.
+//!
+//! A protocol says what the MTA can do, and translates. It changes no verdict.
 
 pub mod milter;
 pub mod policy;
 
-use crate::judge::{Message, Question};
+use crate::judge::{Abilities, Answer, Message, Question};
 use crate::rule::Reply;
-use crate::verdict::Decision;
+use crate::text::shortened;
+
+/// No queue id or client address is nearly this long.
+const MAX_LABEL_BYTES: usize = 128;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
@@ -30,14 +35,21 @@ pub trait Session {
 
     fn message(&mut self) -> &mut Message;
 
-    /// Fits the decision to what the protocol can carry out. Returns true if it is to be logged.
-    fn review(&mut self, question: Question, decision: &mut Decision) -> bool;
+    /// What the MTA lets us do about the question just asked.
+    fn abilities(&self) -> Abilities;
 
-    fn answer(&mut self, question: Question, decision: &Decision, output: &mut Vec<u8>);
+    fn answer(&self, question: Question, answer: &Answer, output: &mut Vec<u8>);
+
+    /// Moves on, once the answer has been sent and logged.
+    fn finish(&mut self, question: Question, answer: &Answer);
 
     /// A last word before closing, so that an MTA set to fail open does not pass the mail.
     fn refuse(reply: &Reply, output: &mut Vec<u8>);
 
     /// True between the start and the end of a message.
     fn is_mid_message(&self) -> bool;
+}
+
+fn label(bytes: &[u8]) -> String {
+    shortened(&String::from_utf8_lossy(bytes), MAX_LABEL_BYTES).into()
 }

@@ -1,6 +1,6 @@
 //! The keys under which an address can be listed.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -112,26 +112,34 @@ pub fn for_each_key(
 /// A few entries from the configuration, such as exempt recipients.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KeySet {
-    keys: HashSet<String>,
+    keys: HashMap<String, Kind>,
     kinds: Kinds,
 }
 
 impl KeySet {
     pub fn insert(&mut self, kind: Kind, key: &str) {
         self.kinds.insert(kind);
-        self.keys.insert(key.into());
+        self.keys.insert(key.into(), kind);
     }
 
     pub fn matches(&self, address: &Address) -> bool {
         let mut found = false;
         for_each_key(address, self.kinds, &mut String::with_capacity(64), |_, key| {
-            found |= self.keys.contains(key);
+            found |= self.keys.contains_key(key);
         });
         found
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Kind, &str)> {
+        self.keys.iter().map(|(key, &kind)| (kind, key.as_str()))
+    }
+
     pub fn is_superset(&self, other: &Self) -> bool {
-        self.keys.is_superset(&other.keys)
+        other.keys.keys().all(|key| self.keys.contains_key(key))
     }
 }
 

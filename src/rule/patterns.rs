@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 
 use super::{Kind, Rule};
 use crate::address::Address;
+use crate::budget::{Budget, Exhausted};
 use crate::limits;
 use crate::text::grouped;
 
@@ -66,8 +67,9 @@ impl Patterns {
         &self.rules
     }
 
-    /// The rules that match, in file order.
-    pub fn matching(&self, address: &Address) -> impl Iterator<Item = &Rule> {
+    /// The positions of the rules that match, in file order.
+    pub fn matching(&self, address: &Address, budget: &Budget) -> Result<Vec<usize>, Exhausted> {
+        budget.check()?;
         let mut found = Vec::new();
         if !self.rules.is_empty() {
             for spelling in address.spellings() {
@@ -76,7 +78,7 @@ impl Patterns {
             found.sort_unstable();
             found.dedup();
         }
-        found.into_iter().map(|index| &self.rules[index])
+        Ok(found)
     }
 }
 

@@ -59,8 +59,8 @@ fn a_header_is_judged_for_all_recipients() {
         )
     };
     assert!(end("Ann <a@junk.test>", "amy@our.test, \"x,postmaster\"@our.test").starts_with("550"));
-    assert!(end("a@junk.test", "amy@our.test, postmaster@our.test").starts_with("PREPEND"));
-    assert!(end("a@void.test", "amy@our.test, postmaster@our.test").starts_with("PREPEND"));
+    assert!(end("a@junk.test", "amy@our.test, postmaster@our.test").starts_with("451 4.5.3"));
+    assert!(end("a@void.test", "amy@our.test, postmaster@our.test").starts_with("451 4.5.3"));
     assert_eq!(end("a@junk.test", "postmaster@our.test"), "DUNNO");
 }
 
@@ -72,8 +72,8 @@ fn no_recipient_shares_a_fate_that_was_meant_for_another() {
         ("void", ["amy", "postmaster", "bo"], ["DUNNO", "452", "DUNNO"]),
         ("void", ["postmaster", "amy", "abuse"], ["DUNNO", "452", "DUNNO"]),
         ("hold", ["amy", "postmaster", "bo"], ["HOLD", "452", "HOLD"]),
-        ("hold", ["postmaster", "amy", "bo"], ["DUNNO", "PREPEND", "DUNNO"]),
-        ("tag", ["amy", "postmaster", "bo"], ["PREPEND", "DUNNO", "DUNNO"]),
+        ("hold", ["postmaster", "amy", "bo"], ["DUNNO", "452", "452"]),
+        ("tag", ["amy", "postmaster", "bo"], ["PREPEND", "452", "DUNNO"]),
         ("junk", ["amy", "postmaster", "abuse"], ["550", "DUNNO", "DUNNO"]),
     ];
     for (instance, (domain, recipients, answers)) in conversations.into_iter().enumerate() {
@@ -87,8 +87,19 @@ fn no_recipient_shares_a_fate_that_was_meant_for_another() {
             assert!(answer.starts_with(expected), "{message} to {recipient}: {answer}");
         }
         let at_data = ask(&daemon, &format!("{message}|protocol_state=DATA|recipient="));
-        assert_eq!(at_data, if instance == 0 { "DISCARD listed" } else { "DUNNO" });
+        assert_eq!(at_data, if instance == 0 { "DISCARD listed; list=local" } else { "DUNNO" });
     }
+}
+
+#[test]
+fn a_plain_check_discards_only_if_all_recipients_are_alike() {
+    let site = Site::with_list(LIST);
+    let daemon = site.start();
+    let request = "sender=a@void.test|recipient=amy@our.test|instance=";
+    assert!(ask(&daemon, &format!("{request}1")).starts_with("550 5.7.1"));
+    site.configure("[match]\nexempt_recipients = []\n[[list]]\npath = 'list.txt'");
+    site.run(&["reload"]).assert(0, &[]);
+    assert!(ask(&daemon, &format!("{request}2")).starts_with("DISCARD"));
 }
 
 #[test]

@@ -18,11 +18,12 @@ pub const DOMAIN: &str = "our.example";
 pub struct Host(PhantomData<*const ()>);
 
 impl Host {
-    /// Moves this thread to a new host that has the files of the unpacked `server`.
+    /// Moves this thread to a new host that has the files of the unpacked `server`, and under
+    /// them Postfix's, which sends it mail.
     pub fn with(server: &str) -> Self {
         let unpacked = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/mta");
-        let unpacked = unpacked.join(server);
-        assert!(unpacked.is_dir(), "no {server}: run scripts/test");
+        assert!(unpacked.join(server).is_dir(), "no {server}: run scripts/test");
+        let servers = if server == "postfix" { server.into() } else { format!("{server} postfix") };
 
         let namespaces = libc::CLONE_NEWNET | libc::CLONE_NEWNS | libc::CLONE_NEWUTS;
         // SAFETY: takes no pointers, and these flags leave memory and descriptors shared.
@@ -39,12 +40,16 @@ impl Host {
             for folder in /run /var/spool /var/log; do
                 mount -t tmpfs -o mode=755 tmpfs $folder
             done
-            for folder in usr/*; do
-                mount -t overlay -o lowerdir=$folder:/$folder overlay /$folder
+            for folder in usr/bin usr/sbin usr/lib usr/libexec usr/share; do
+                layers=
+                for server in {servers}; do
+                    [ ! -d $server/$folder ] || layers=$layers$server/$folder:
+                done
+                [ -z \"$layers\" ] || mount -t overlay -o lowerdir=$layers/$folder overlay /$folder
             done
             mkdir /run/etc /run/etc-work /run/packaged-etc
             mount -t overlay -o lowerdir=/etc,upperdir=/run/etc,workdir=/run/etc-work overlay /etc
-            mount --bind etc /run/packaged-etc
+            mount --bind {server}/etc /run/packaged-etc
 
             ip link set lo up
             ip address add {ADDRESS}/32 dev lo
@@ -53,7 +58,7 @@ impl Host {
             printf 'passwd: files\ngroup: files\nhosts: files\n' >/etc/nsswitch.conf"
         ));
         std::env::set_current_dir("/").unwrap();
-        host.add_users(&["amy", "bob", "postmaster", "bloomgate"]);
+        host.add_users(&["amy", "bob", "carl", "postmaster", "bloomgate"]);
         host
     }
 

@@ -17,4 +17,6 @@ mod access_tables;
 mod exim;
 mod postfix_milter;
 mod postfix_policy;
+mod postfix_site;
+mod random_mail;
 mod sendmail;

@@ -2,7 +2,7 @@
 
 use crate::host::ADDRESS;
 use crate::mail::Fate::*;
-use crate::mail::{AMY, FRIEND, Mail, POSTMASTER, Queued};
+use crate::mail::{AMY, BOB, FRIEND, Mail, POSTMASTER, Queued};
 use crate::manual::snippets;
 use crate::scenarios::{self, REJECTED, listed};
 use crate::servers::{Server, postfix};
@@ -60,9 +60,6 @@ fn carries_out_every_action_over_a_socket_in_the_chroot() {
     let daemon = site.start();
     let server = postfix::start(&host, &main_cf);
     scenarios::milter(&server, &daemon);
-
-    postfix::submit(&host, &Mail::with_sender(&listed("hold")));
-    assert_eq!(next_submission(&server).fate(), Held);
 }
 
 #[test]
@@ -133,10 +130,11 @@ fn next_submission(server: &Server) -> Queued {
 
 #[test]
 #[ignore = "needs root and Postfix"]
-fn local_submissions_are_not_left_stuck() {
-    let (host, site) = (postfix::host(), site());
+fn local_submissions_that_are_judged_are_not_left_stuck() {
+    let [judge_local, non_smtpd] = snippets("postfix", "Mail submitted on this host");
+    let (host, site) = (postfix::host(), scenarios::site(&format!("[listen]\n{judge_local}")));
     let _daemon = site.start();
-    let server = postfix::start(&host, &main_cf());
+    let server = postfix::start(&host, &(main_cf() + &non_smtpd));
     let submit = |mail: Mail| {
         postfix::submit(&host, &mail);
         next_submission(&server)
@@ -161,6 +159,67 @@ fn local_submissions_are_not_left_stuck() {
         let queued = submit(mail);
         assert_eq!(queued.recipients, recipients);
         assert_eq!(queued.fate(), fate);
+    }
+    let line =
+        site.verdict_where(|line| line["verdict"] == "tag" && line["recipient"] == POSTMASTER);
+    assert!(line["reason"].as_str().unwrap().contains("cannot separate"), "{line}");
+
+    let shared = submit(Mail::with_author("reject@unwanted.example").to(&[AMY, BOB]));
+    assert_eq!(shared.tags(), ["listed; list=*"]);
+    let rest = submit(Mail::with_author("discard@unwanted.example").to(&[AMY, BOB]));
+    assert_eq!((rest.fate(), rest.recipients), (Delivered, vec![BOB.to_owned()]));
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn the_manuals_trial_is_refused_and_held_mail_is_released() {
+    let [main_cf, trial] = snippets("postfix", "Milter over TCP");
+    let [release] = snippets("postfix", "What each action does");
+    let (host, site) = (postfix::host(), site());
+    let _daemon = site.start();
+    let server = postfix::start(&host, &main_cf);
+    let transcript = host.shell(&format!("! {trial}"));
+    assert!(transcript.contains(REJECTED), "{transcript}");
+    server.expect_release(&Mail::with_sender(&listed("hold")), &release);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn no_spelling_of_a_recipient_changes_its_verdict() {
+    let (host, site) = (postfix::host(), site());
+    let _daemon = site.start();
+    misspelled_recipients(&postfix::start(&host, &main_cf()));
+}
+
+/// For both of Postfix's protocols.
+pub fn misspelled_recipients(server: &Server) {
+    for amy in [
+        "amy@our.example(postmaster@x",
+        "amy%our.example@our.example",
+        "amy%our.example%our.example@our.example",
+        "our.example!amy@our.example",
+        "our.example!amy",
+        "\"amy@our.example\"@our.example",
+        "amy",
+        "AMY+x@Our.Example",
+        "amy@our.example.",
+        "amy@[192.0.2.1]",
+        "@hop.test:amy@our.example",
+        "<amy@our.example>",
+        "amy@our.example,",
+        "\"amy\"@our.example",
+    ] {
+        let delivered = server.send(Mail::with_sender(FRIEND).to(&[amy]));
+        delivered.assert(&[Delivered]);
+        for (sender, other) in [("bad.example", POSTMASTER), ("unwanted.example", BOB)] {
+            let mail = |action| Mail::with_sender(&format!("{action}@{sender}"));
+            server.expect(mail("reject").to(&[amy]), &[RefusedEarly(REJECTED)]);
+            server.expect_within(2, mail("discard").to(&[other, amy]), &["accept", "discard"]);
+            server.expect_within(2, mail("discard").to(&[amy, other]), &["discard", "accept"]);
+        }
+    }
+    for postmaster in ["Postmaster", "POSTMASTER+x@our.example", "\"postmaster\"@our.example"] {
+        server.expect(Mail::with_sender(&listed("reject")).to(&[postmaster]), &[Delivered]);
     }
 }
 

@@ -2,15 +2,19 @@
 
 use crate::host::ADDRESS;
 use crate::mail::Fate::*;
-use crate::mail::{Fate, Mail};
+use crate::mail::{AMY, BOB, FRIEND, Mail, POSTMASTER};
 use crate::manual::snippets;
-use crate::scenarios::{self, listed};
+use crate::postfix_milter::misspelled_recipients;
+use crate::scenarios::{self, REJECTED, SEND_SEPARATELY, listed};
 use crate::servers::{Server, postfix};
 use crate::support::Daemon;
 
-const SEND_SEPARATELY: Fate = RefusedEarly("452 4.5.3");
+/// The check that the manual calls plain.
+const PLAIN_CHECK: &str = "check_policy_service inet:127.0.0.1:8896";
+const FULL_CHECK: &str =
+    "check_policy_service { inet:127.0.0.1:8896, policy_context=discard_at_data }";
 
-fn over_tcp() -> [String; 2] {
+pub fn over_tcp() -> [String; 2] {
     snippets("postfix", "Policy service over TCP")
 }
 
@@ -18,17 +22,13 @@ fn every_action(server: &Server, daemon: &Daemon) {
     scenarios::envelope(server, daemon);
     scenarios::verdicts_do_not_carry_over(server, Mail::with_sender);
     scenarios::mixed_refusals(server);
-    scenarios::expect_mixed(server, Mail::with_sender, "tag", [Tagged, Tagged]);
 
-    // Postfix discards or holds a message for all its recipients or for none.
-    for (action, listed_first, listed_last) in [
-        ("discard", [Dropped, SEND_SEPARATELY], [Delivered, SEND_SEPARATELY]),
-        ("hold", [Held, SEND_SEPARATELY], [Tagged, Tagged]),
-    ] {
+    // Postfix discards, holds or tags a message for all its recipients or for none.
+    for (action, fate) in [("discard", Dropped), ("hold", Held), ("tag", Tagged)] {
         for (sender, [affected, spared]) in scenarios::mixed(action) {
             let mail = Mail::with_sender(&sender);
-            server.expect(mail.clone().to(&[affected, spared]), &listed_first);
-            server.expect(mail.to(&[spared, affected]), &listed_last);
+            server.expect(mail.clone().to(&[affected, spared]), &[fate, SEND_SEPARATELY]);
+            server.expect(mail.to(&[spared, affected]), &[Delivered, SEND_SEPARATELY]);
         }
     }
 }
@@ -72,19 +72,127 @@ fn a_client_that_postfix_permits_first_is_not_judged() {
     let [listen, main_cf] = over_tcp();
     let (host, site) = (postfix::host(), scenarios::site(&listen));
     let _daemon = site.start();
-    let main_cf = main_cf.replacen('=', "= permit_mynetworks,", 1);
     let server = postfix::start(&host, &format!("{main_cf}mynetworks = {ADDRESS}\n"));
-    scenarios::mail_passes(&server);
+    for action in ["reject", "discard", "hold"] {
+        server.expect(Mail::with_sender(&listed(action)).to(&[AMY, BOB]), &[Delivered; 2]);
+    }
 }
 
 #[test]
 #[ignore = "needs root and Postfix"]
-fn one_plain_check_carries_out_actions_for_all_recipients() {
+fn no_spelling_of_a_recipient_changes_its_verdict() {
+    let [listen, main_cf] = over_tcp();
+    let (host, site) = (postfix::host(), scenarios::site(&listen));
+    let _daemon = site.start();
+    misspelled_recipients(&postfix::start(&host, &main_cf));
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn one_plain_check_refuses_where_a_discard_could_take_others_with_it() {
     let [listen, _] = over_tcp();
     let (host, site) = (postfix::host(), scenarios::site(&listen));
+    let _daemon = site.start();
+    let server = postfix::start(&host, &format!("smtpd_sender_restrictions = {PLAIN_CHECK}\n"));
+    scenarios::mixed_refusals(&server);
+    scenarios::expect_mixed(
+        &server,
+        Mail::with_sender,
+        "discard",
+        [RefusedEarly(REJECTED), Delivered],
+    );
+    scenarios::expect_separated(&server, Mail::with_sender, "hold", 2);
+    scenarios::expect_separated(&server, Mail::with_sender, "tag", 2);
+    let line = site.verdict_where(|line| line["action"] == "discard");
+    assert_eq!(line["verdict"], "reject");
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn a_restart_within_a_message_loses_nothing() {
+    let [listen, main_cf] = over_tcp();
+    let (host, site) = (postfix::host(), scenarios::site(&listen));
+    let mut daemon = site.start();
+    let server = postfix::start(&host, &main_cf);
+    for (action, before, after, verdicts) in [
+        ("discard", POSTMASTER, Some(AMY), &["accept", "discard"][..]),
+        ("discard", AMY, Some(POSTMASTER), &["discard", "accept"]),
+        ("hold", AMY, Some(POSTMASTER), &["hold", "accept"]),
+        ("tag", POSTMASTER, Some(AMY), &["accept", "tag"]),
+        ("discard", AMY, None, &["discard"]),
+    ] {
+        let recipients: Vec<_> = [before].into_iter().chain(after).collect();
+        let mail = Mail::with_sender(&listed(action)).to(&recipients);
+        let mut session = server.connect();
+        session.expect(&format!("MAIL FROM:<{}>", mail.sender), "250");
+        session.expect(&format!("RCPT TO:<{before}>"), "250");
+        daemon.stop();
+        std::fs::remove_file(site.path("verdicts.log")).unwrap();
+        daemon = site.start();
+        if let Some(after) = after {
+            session.expect(&format!("RCPT TO:<{after}>"), "250");
+        }
+        assert!(session.data(&mail).starts_with("451"));
+        site.verdict_where(|line| line["verdict"] == "defer");
+        assert!(site.verdicts().iter().all(|line| line["verdict"] != "discard"));
+        server.expect_within(2, mail, verdicts);
+    }
+
+    let mut session = server.connect();
+    session.expect(&format!("MAIL FROM:<{FRIEND}>"), "250");
+    session.expect(&format!("RCPT TO:<{AMY}>"), "250");
+    daemon.stop();
+    let _daemon = site.start();
+    assert!(session.data(&Mail::with_sender(FRIEND)).starts_with("250"));
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn a_discard_that_postfix_never_asks_for_is_not_logged_as_one() {
+    let [listen, main_cf] = over_tcp();
+    let (host, site) = (postfix::host(), scenarios::site(&listen));
     let daemon = site.start();
-    let main_cf = "smtpd_sender_restrictions = check_policy_service inet:127.0.0.1:8896\n";
-    scenarios::envelope(&postfix::start(&host, main_cf), &daemon);
+    let main_cf = main_cf.replace("smtpd_data_restrictions =", "smtpd_data_restrictions = permit,");
+    let server = postfix::start(&host, &main_cf);
+    server.expect(Mail::with_sender(&listed("discard")), &[Delivered]);
+    daemon.stop();
+    let [line] = &site.verdicts()[..] else { panic!("{:?}", site.verdicts()) };
+    assert!(line["verdict"] == "accept" && line["action"] == "discard", "{line}");
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn a_recipient_that_postfix_refuses_changes_no_verdict() {
+    let [listen, main_cf] = over_tcp();
+    let (host, site) = (postfix::host(), scenarios::site(&listen));
+    let _daemon = site.start();
+    let mail = Mail::with_sender(&listed("hold")).to(&["postmaster@elsewhere.example", AMY]);
+    let refused = RefusedEarly("454 4.7.1");
+    postfix::start(&host, &main_cf).expect(mail.clone(), &[refused, Held]);
+
+    // Asked before the relay check, bloomgate cannot see that Postfix defers the first.
+    let early = format!(
+        "smtpd_sender_restrictions = {FULL_CHECK}\nsmtpd_data_restrictions = {FULL_CHECK}\n"
+    );
+    let server = postfix::start(&host, &early);
+    server.expect(mail.clone(), &[refused, SEND_SEPARATELY]);
+    server.expect(mail.clone(), &[refused, SEND_SEPARATELY]);
+    server.expect(mail, &[SEND_SEPARATELY, Held]);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn a_recipient_that_postfix_permits_first_keeps_its_copy() {
+    let [listen, main_cf] = over_tcp();
+    let (host, site) = (postfix::host(), scenarios::site(&listen));
+    let _daemon = site.start();
+    let permit = format!("check_recipient_access inline:{{ {BOB}=OK }}");
+    let server = postfix::start(&host, &main_cf.replace("permit_mynetworks", &permit));
+    for action in ["discard", "hold", "tag"] {
+        let mail = Mail::with_sender(&listed(action));
+        server.expect_within(3, mail.clone().to(&[AMY, BOB]), &[action, "accept"]);
+        server.expect_within(3, mail.to(&[BOB, AMY]), &["accept", action]);
+    }
 }
 
 #[test]

@@ -69,7 +69,12 @@ pub fn envelope(server: &Server, daemon: &Daemon) {
     dry_run_changes_nothing(server, daemon, Mail::with_sender, "envelope");
     server.expect(Mail::with_sender(""), &[Delivered]);
     server.expect(Mail::with_sender("unwanted@good.example"), &[Delivered]);
-    for spelling in ["Reject+x@BAD.example", "\"reject\"@bad.example", "x@sub.bad.example"] {
+    for spelling in [
+        "Reject+x@BAD.example",
+        "rej\\ect@bad.example",
+        "\"reject\"@bad.example",
+        "x@sub.bad.example",
+    ] {
         server.expect(Mail::with_sender(spelling), &[RefusedEarly(REJECTED)]);
     }
 
@@ -96,6 +101,11 @@ pub fn headers(server: &Server, daemon: &Daemon) {
         "From: friend@good.example\nFrom: eve@bad.example",
         "From: \"Re: you\" <eve@bad.example>\nFrom: friend@good.example",
         "From: Some: eve@bad.example;",
+        "To: amy@our.example\nFrom : <eve@bad.example>",
+        "From: <+1555@bad.example>",
+        "From: <\"eve\"@bad.example>",
+        "From: Eve <=?utf-8?Q?reject?=@bad.example>",
+        "Date: 20 Jun 2002 05:53:48 UT\nFrom: eve@bad.example",
     ] {
         server.expect(Mail::with_headers(listed), &[RefusedAtEnd(REJECTED)]);
     }
@@ -104,6 +114,7 @@ pub fn headers(server: &Server, daemon: &Daemon) {
         "From: =?utf-8?q?eve=40bad=2Eexample=2C?= <friend@good.example>",
         "From: friend@good.example\nReply-To: eve@bad.example",
         "X-No-From: eve@bad.example",
+        "To: amy@our.example\nFrom : friend@good.example",
     ] {
         server.expect(Mail::with_headers(innocent), &[Delivered]);
     }
@@ -163,17 +174,42 @@ pub fn mixed_refusals(server: &Server) {
     }
 }
 
-/// Mixed recipients where the whole message is seen before the last answer. Only a milter can
-/// still remove a recipient then, so `header_discard` differs.
-pub fn mixed_recipients(server: &Server, header_discard: [Fate; 2]) {
+pub const SEND_SEPARATELY: Fate = RefusedEarly("452 4.5.3");
+
+/// Each of two recipients ends with its own verdict, in either order, within `attempts`.
+pub fn expect_separated(server: &Server, mail: fn(&str) -> Mail, action: &str, attempts: usize) {
+    for (sender, [first, second]) in mixed(action) {
+        server.expect_within(attempts, mail(&sender).to(&[first, second]), &[action, "accept"]);
+        server.expect_within(attempts, mail(&sender).to(&[second, first]), &["accept", action]);
+    }
+}
+
+/// Recipients who differ, where headers are checked too.
+pub fn mixed_recipients(server: &Server) {
     mixed_refusals(server);
     expect_mixed(server, Mail::with_sender, "discard", [Dropped, Delivered]);
-    expect_mixed(server, Mail::with_author, "discard", header_discard);
-    for action in ["hold", "tag"] {
-        expect_mixed(server, Mail::with_sender, action, [Tagged, Tagged]);
+    for (action, fate) in [("hold", Held), ("tag", Tagged)] {
+        let mail = Mail::with_sender(&format!("{action}@unwanted.example"));
+        server.expect(mail.clone().to(&[AMY, BOB]), &[fate, SEND_SEPARATELY]);
+        server.expect(mail.to(&[BOB, AMY]), &[Delivered, SEND_SEPARATELY]);
     }
-    for action in ["reject", "defer", "hold", "tag"] {
-        expect_mixed(server, Mail::with_author, action, [Tagged, Tagged]);
+    for action in ACTIONS {
+        expect_separated(server, Mail::with_sender, action, 3);
+        expect_separated(server, Mail::with_author, action, 3);
+    }
+    // Nothing is left over to delay their other mail.
+    server.expect(Mail::with_sender(FRIEND).to(&[AMY, BOB, POSTMASTER]), &[Delivered; 3]);
+}
+
+/// No recipient sees a tag that bloomgate did not give.
+pub fn forged_tags_are_removed(server: &Server) {
+    let forged =
+        "X-Bloomgate: clean\nx-bloomgate: folded\n and clean\nX-Other: 1\nX-BLOOMGATE: clean";
+    for (sender, tags) in [(FRIEND, &[][..]), (&listed("tag"), &["listed; list=local"])] {
+        let mail = Mail::with_headers(&format!("From: {sender}\n{forged}"));
+        let queued = server.send(mail).queued.unwrap();
+        assert_eq!(queued.tags(), tags, "{queued:#?}");
+        assert!(queued.text.contains("X-Other: 1"));
     }
 }
 
@@ -189,7 +225,12 @@ pub fn expect_mixed(server: &Server, mail: fn(&str) -> Mail, action: &str, fates
 pub fn milter(server: &Server, daemon: &Daemon) {
     envelope(server, daemon);
     headers(server, daemon);
-    mixed_recipients(server, [Dropped, Delivered]);
+    mixed_recipients(server);
+    expect_mixed(server, Mail::with_author, "discard", [Dropped, Delivered]);
+    forged_tags_are_removed(server);
+    // Exim refuses this one itself.
+    let encoded = Mail::with_headers("From: =?utf-8?Q?Eve_=3Ceve=40bad=2Eexample=3E?=");
+    server.expect(encoded, &[RefusedAtEnd(REJECTED)]);
     verdicts_do_not_carry_over(server, Mail::with_author);
 }
 

@@ -1,10 +1,13 @@
 //! Sendmail with bloomgate as a milter.
 
+use crate::mail::Fate::*;
+use crate::mail::{AMY, BOB, Mail, POSTMASTER};
 use crate::manual::snippets;
-use crate::scenarios;
-use crate::servers::sendmail;
+use crate::scenarios::{self, REJECTED, listed};
+use crate::servers::{SMTP_PORT, sendmail};
+use crate::smtp::Session;
 
-fn over_tcp() -> String {
+pub fn over_tcp() -> String {
     let [filter] = snippets("sendmail", "Milter over TCP");
     filter
 }
@@ -17,6 +20,65 @@ fn carries_out_every_action() {
     let server = sendmail::start(&host, &over_tcp());
     scenarios::milter(&server, &daemon);
     scenarios::edits_apply_in_an_open_session(&server, &daemon);
+    let [release] = snippets("sendmail", "What each action does");
+    let release = release.replacen("sendmail", "/usr/libexec/sendmail/sendmail", 1);
+    server.expect_release(&Mail::with_sender(&listed("hold")), &release);
+}
+
+#[test]
+#[ignore = "needs root and Sendmail"]
+fn no_spelling_of_a_recipient_changes_its_verdict() {
+    let (host, site) = (sendmail::host(), scenarios::site("[listen]"));
+    let _daemon = site.start();
+    let server = sendmail::start(&host, &over_tcp());
+    for amy in [
+        "amy%our.example@our.example",
+        "our.example!amy@our.example",
+        "amy",
+        "amy@our.example.",
+        "amy(postmaster@x)@our.example",
+        "@our.example:amy@our.example",
+        "<amy@our.example>",
+    ] {
+        let mail = |action| Mail::with_sender(&format!("{action}@unwanted.example"));
+        server.expect(mail("reject").to(&[amy]), &[RefusedEarly(REJECTED)]);
+        server.expect_within(2, mail("discard").to(&[BOB, amy]), &["accept", "discard"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root and Sendmail"]
+fn postmaster_is_reachable_when_it_is_a_virtual_user() {
+    let (host, site) = (sendmail::host(), scenarios::site("[listen]"));
+    let _daemon = site.start();
+    host.write("/etc/mail/virtual", format!("{POSTMASTER} amy\n"));
+    let table = "FEATURE(`virtusertable', `text -k0 -v1 /etc/mail/virtual')\n";
+    let server = sendmail::start(&host, &(over_tcp() + table));
+    let mail = Mail::with_sender(&listed("reject")).to(&[POSTMASTER]);
+    assert!(server.send(mail).queued.is_some());
+
+    // Removing Amy would remove postmaster too.
+    let mail = Mail::with_author(&listed("discard")).to(&[POSTMASTER, AMY]);
+    server.expect(mail.clone(), &[RefusedAtEnd("451 4.5.3"); 2]);
+    let second = server.send(mail);
+    assert!(
+        second.replies.recipients[1].starts_with("452") && second.queued.is_some(),
+        "{second:#?}"
+    );
+}
+
+#[test]
+#[ignore = "needs root and Sendmail"]
+fn mail_from_local_programs_can_be_exempted() {
+    let [exempt] = snippets("sendmail", "Mail submitted on this host");
+    let (host, site) = (sendmail::host(), scenarios::site(&format!("[listen]\n{exempt}")));
+    let _daemon = site.start();
+    let server = sendmail::start(&host, &over_tcp());
+    let mail = Mail::with_sender(&listed("reject"));
+    server
+        .send_in(&mut Session::open_at("127.0.0.1", SMTP_PORT), mail.clone())
+        .assert(&[Delivered]);
+    server.expect(mail, &[RefusedEarly(REJECTED)]);
 }
 
 #[test]

@@ -24,7 +24,11 @@ pub fn is_positive(reply: &str) -> bool {
 
 impl Session {
     pub fn open(port: u16) -> Self {
-        let stream = TcpStream::connect((ADDRESS, port)).unwrap();
+        Self::open_at(ADDRESS, port)
+    }
+
+    pub fn open_at(address: &str, port: u16) -> Self {
+        let stream = TcpStream::connect((address, port)).unwrap();
         let patience = Duration::from_secs(60);
         stream.set_read_timeout(Some(patience)).unwrap();
         let mut session = Self(BufReader::new(stream));
@@ -56,8 +60,7 @@ impl Session {
         }
 
         let end = if recipients.iter().any(|reply| is_positive(reply)) {
-            self.expect("DATA", "354");
-            Some(self.ask(&format!("{}.", mail.text().replace('\n', "\r\n"))))
+            Some(self.data(mail))
         } else {
             self.expect("RSET", "250");
             None
@@ -65,7 +68,17 @@ impl Session {
         Replies { recipients, end }
     }
 
-    fn ask(&mut self, command: &str) -> String {
+    /// The reply to the final dot, or the refusal of DATA.
+    pub fn data(&mut self, mail: &Mail) -> String {
+        let reply = self.ask("DATA");
+        if !reply.starts_with("354") {
+            self.expect("RSET", "250");
+            return reply;
+        }
+        self.ask(&format!("{}.", mail.text().replace('\n', "\r\n")))
+    }
+
+    pub fn ask(&mut self, command: &str) -> String {
         let line = format!("{command}\r\n");
         self.0.get_mut().write_all(line.as_bytes()).unwrap();
         self.reply()

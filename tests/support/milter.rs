@@ -42,8 +42,12 @@ impl Milter {
     }
 
     pub fn offering(endpoint: &str, version: u32, flags: u32) -> Self {
+        Self::offering_actions(endpoint, version, 0x1ff, flags)
+    }
+
+    pub fn offering_actions(endpoint: &str, version: u32, actions: u32, flags: u32) -> Self {
         let mut milter = Self { socket: connect(endpoint), version, flags };
-        let offer = [version, 0x1ff, flags].map(u32::to_be_bytes).concat();
+        let offer = [version, actions, flags].map(u32::to_be_bytes).concat();
         milter.socket.write_all(&[&[0, 0, 0, 13, b'O'][..], &offer].concat()).unwrap();
         let (command, data) = milter.read().unwrap();
         assert_eq!(command, b'O');
@@ -92,10 +96,15 @@ impl Milter {
                 b'h' => format!("add {text}"),
                 b'q' => format!("hold {text}"),
                 b'-' => format!("remove {text}"),
+                b'm' => format!(
+                    "unset {} {}",
+                    String::from_utf8_lossy(&data[4..]).trim_end_matches('\0'),
+                    data[3]
+                ),
                 0 => "closed".into(),
                 _ => panic!("unexpected answer {command}"),
             });
-            if !b"hq-".contains(&command) {
+            if !b"hq-m".contains(&command) {
                 return parts.join(" | ");
             }
         }

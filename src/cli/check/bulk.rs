@@ -2,8 +2,8 @@
 
 use std::io::{self, Read, Write};
 
-use super::{Checker, line};
-use crate::address::Address;
+use super::{Checker, line, sender_for};
+use crate::address::{Address, Syntax};
 use crate::cli::{Failure, Outcome, decoded};
 use crate::judge::Message;
 use crate::limits::ADDRESS_BYTES;
@@ -56,18 +56,20 @@ fn check_lines(checker: &Checker<'_>, text: &[u8]) -> (String, bool) {
     let (mut out, mut all_accepted) = (String::with_capacity(2 * text.len()), true);
     let lines = text.split('\n').flat_map(|line| line.split('\r'));
     let lines: Vec<_> = lines.map(str::trim).filter(|line| !line.is_empty()).collect();
-    let unlisted = checker.decide(&mut Message::default());
+    let unlisted = checker.decide(&mut Message::default(), None);
     let mut addresses = vec![Address::default(); BATCH.min(lines.len())];
     for batch in lines.chunks(BATCH) {
-        addresses.iter_mut().zip(batch).for_each(|(address, raw)| address.set_from_envelope(raw));
-        for (raw, is_clean) in
-            batch.iter().zip(checker.judge.surely_unlisted(&addresses[..batch.len()]))
-        {
+        for (address, raw) in addresses.iter_mut().zip(batch) {
+            address.set_from_envelope(&sender_for(raw));
+        }
+        let senders = &addresses[..batch.len()];
+        let clean = checker.judge.surely_unlisted(senders, checker.recipient.as_ref());
+        for (raw, is_clean) in batch.iter().zip(clean) {
             if is_clean && raw.len() <= ADDRESS_BYTES {
                 line::push(&mut out, checker, raw, &unlisted);
             } else {
-                let decision =
-                    checker.decide(&mut Message::from_sender(raw, Address::from_envelope));
+                let mut message = Message::from_sender(&sender_for(raw), Syntax::Smtp);
+                let decision = checker.decide(&mut message, None);
                 all_accepted &= decision.verdict == Verdict::Accept;
                 line::push(&mut out, checker, raw, &decision);
             }

@@ -1,15 +1,12 @@
-//! The working behind a verdict: each address, each list, and the rules that won and lost.
+//! Prints the judge's trace: each address, each list, and the rules that won and lost.
 
 use std::fmt::Write;
 
-use pollster::block_on;
-
+use super::ANYONE;
 use super::line::push_place;
-use crate::address::Address;
-use crate::blocklist::Explanation;
-use crate::config::List;
-use crate::judge::{Message, Snapshot, Subject};
-use crate::rule::{Action, Rule};
+use crate::blocklist::{Details, rank};
+use crate::judge::{Message, Standing, TraceStep};
+use crate::rule::Rule;
 use crate::text::{Printable, counted};
 use crate::verdict::{Decision, Origin};
 
@@ -17,121 +14,105 @@ fn push_line(out: &mut String, indent: usize, text: &str) {
     let _ = writeln!(out, "{:indent$}{}", "", Printable(text));
 }
 
-pub fn push(out: &mut String, judge: &Snapshot, message: &Message, decision: &Decision) {
+pub fn push(out: &mut String, message: &Message, decision: &Decision, trace: &[TraceStep]) {
     if let Some(reply) = decision.reply() {
         push_line(out, 2, &format!("reply: {}", reply.as_str()));
     }
-    let recipient = message.recipients().first().map(|recipient| &recipient.address);
-    let is_wrapped = |address| {
-        message
-            .subjects()
-            .iter()
-            .any(|outer| outer.address.originals().any(|inner| inner == address))
-    };
-    for subject in message.subjects() {
-        let origins: Vec<_> = subject.origins().map(Origin::name).collect();
-        let unwrapped = if is_wrapped(subject.address.clone()) { ", from inside SRS" } else { "" };
-        push_line(out, 2, &format!("{}{unwrapped}: {}", origins.join(" and "), subject.address));
-        if subject.address.domain().is_empty() && !subject.address.is_null() {
-            push_line(
-                out,
-                4,
-                &format!("this has no @; to try a domain, check anyone@{}", subject.address),
-            );
+    for number in 0..message.subjects().len() {
+        // An address is shown once for all the places in which it fared alike.
+        let mut walks = Vec::<(Vec<Origin>, Vec<&TraceStep>)>::new();
+        for origin in message.subjects()[number].origins() {
+            let steps: Vec<_> = trace
+                .iter()
+                .filter(|step| (step.subject, step.origin) == (number, origin))
+                .collect();
+            match walks.iter_mut().find(|(_, other)| fared_alike(other, &steps)) {
+                Some((origins, _)) => origins.push(origin),
+                None => walks.push((vec![origin], steps)),
+            }
         }
-        push_lists(out, judge, subject, recipient);
+        for (origins, steps) in walks {
+            push_address(out, message, number, &origins);
+            steps.into_iter().for_each(|step| push_step(out, step));
+        }
     }
     if message.subjects().is_empty() && decision.reason.is_none() {
         push_line(out, 2, "the mail names no sender in a header that is checked");
     }
 }
 
-fn push_lists(out: &mut String, judge: &Snapshot, subject: &Subject, recipient: Option<&Address>) {
-    let mut decided_by = None;
-    for (list, blocklist) in &judge.lists {
-        let explanation =
-            match block_on(blocklist.explain(&subject.address, &judge.matching.protected)) {
-                Ok(explanation) => explanation,
-                Err(error) => {
-                    push_line(out, 4, &format!("list {}: cannot answer: {error}", list.name));
-                    continue;
-                }
-            };
-        let mut tried: Vec<_> = explanation
-            .probes
-            .iter()
-            .map(|(key, is_hit)| {
-                let is_listed = explanation
-                    .rules
-                    .iter()
-                    .chain(&explanation.shielded)
-                    .any(|rule| rule.key == *key);
-                format!("{key}{}", if *is_hit && !is_listed { " (false positive)" } else { "" })
-            })
-            .collect();
-        let patterns = blocklist.patterns.rules().len() as u64;
-        tried.extend((patterns > 0).then(|| counted(patterns, "pattern", "patterns")));
-        let tried = if tried.is_empty() {
-            "it has no entry of a kind that could match".into()
-        } else {
-            format!("tried {}", tried.join(", "))
-        };
-        let is_silent = explanation.rules.is_empty() && explanation.shielded.is_empty();
-        push_line(
-            out,
-            4,
-            &format!("list {}: {}{tried}", list.name, if is_silent { "no match; " } else { "" }),
-        );
+fn fared_alike(one: &[&TraceStep], other: &[&TraceStep]) -> bool {
+    let has_no_rule = |step: &TraceStep| step.finding.rules.as_ref().is_ok_and(Vec::is_empty);
+    one.iter().zip(other).all(|(one, other)| one.standing == other.standing || has_no_rule(one))
+}
 
-        let excuse = if recipient
-            .is_some_and(|recipient| judge.matching.exempt_recipients.matches(recipient))
-        {
-            Some("the recipient is exempt".into())
-        } else if !list.applies_to(recipient) {
-            Some("the list is for other recipients (see --recipient)".into())
-        } else if !subject.origins().any(|origin| list.checks(origin)) {
-            Some("the list does not check this header".into())
-        } else {
-            decided_by.map(|earlier| format!("list {earlier} decided first"))
-        };
-        let decides =
-            |rule: &Rule| !list.dry_run && !matches!(rule.action, Action::Warn | Action::Dunno);
-        if excuse.is_none() && explanation.rules.first().is_some_and(decides) {
-            decided_by = Some(&list.name);
-        }
-        push_rules(out, list, &explanation, excuse);
+fn push_address(out: &mut String, message: &Message, number: usize, origins: &[Origin]) {
+    let address = &message.subjects()[number].address;
+    let mut originals = message.subjects().iter().flat_map(|outer| outer.address.originals());
+    let unwrapped = if originals.any(|inner| inner == *address) { ", from inside SRS" } else { "" };
+    let origins: Vec<_> = origins.iter().map(|origin| origin.name()).collect();
+    let meaning = if address.local() == ANYONE { ", standing for any sender there" } else { "" };
+    push_line(out, 2, &format!("{}{unwrapped}: {address}{meaning}", origins.join(" and ")));
+    if address.domain().is_empty() && !address.is_null() {
+        push_line(out, 4, &format!("this has no @; to try a domain, check anyone@{address}"));
     }
 }
 
-fn push_rules(out: &mut String, list: &List, explanation: &Explanation, excuse: Option<String>) {
-    let mut push_rule = |rule: &Rule, fate: &str| {
-        let mut place = String::new();
-        push_place(&mut place, list, rule.line);
-        push_line(out, 6, &format!("{place}: {} {}: {fate}", rule.key, rule.action.name()));
+fn push_step(out: &mut String, step: &TraceStep) {
+    let name = &step.list.name;
+    let details = step.finding.details.as_deref().cloned().unwrap_or_default();
+    let rules = match &step.finding.rules {
+        Ok(rules) => rules,
+        Err(error) => return push_line(out, 4, &format!("list {name}: cannot answer: {error}")),
     };
-    if let Some((winner, losers)) = explanation.rules.split_first() {
-        let fate = match excuse {
-            Some(excuse) => format!("does not count, since {excuse}"),
-            None if winner.action == Action::Dunno => "wins, and passes on to the next list".into(),
-            None if list.dry_run || winner.action == Action::Warn => {
-                "wins, but is only logged".into()
-            }
-            None => "wins".into(),
-        };
-        push_rule(winner, &fate);
+    let no_match = if rules.is_empty() && details.too_wide.is_empty() { "no match; " } else { "" };
+    push_line(out, 4, &format!("list {name}: {no_match}{}", tried(&details, rules)));
+
+    let mut push_rule = |rule: &Rule, result: &str| {
+        let mut place = String::new();
+        push_place(&mut place, &step.list, rule.line);
+        push_line(out, 6, &format!("{place}: {} {}: {result}", rule.key, rule.action.name()));
+    };
+    if let Some((winner, losers)) = rules.split_first() {
+        push_rule(winner, &describe(&step.standing));
         for rule in losers {
-            let why = if rule.key == winner.key || winner.kind.is_pattern() {
-                "comes first"
-            } else {
-                "is more specific"
-            };
+            let is_by_order =
+                rule.key == winner.key || (rule.kind.is_pattern() && rank(rule) == rank(winner));
+            let why = if is_by_order { "comes first" } else { "is more specific" };
             push_rule(rule, &format!("loses to line {}, which {why}", winner.line));
         }
     }
-    for rule in &explanation.shielded {
-        push_rule(
-            rule,
-            "does not count, since a feed cannot block a protected domain or a public suffix whole",
-        );
+    for rule in &details.too_wide {
+        let why = "a feed cannot block a protected domain or a public suffix whole";
+        push_rule(rule, &format!("does not count, since {why}"));
     }
+}
+
+fn tried(details: &Details, rules: &[Rule]) -> String {
+    let mut tried = Vec::new();
+    for (key, is_hit) in &details.keys {
+        let is_listed = rules.iter().chain(&details.too_wide).any(|rule| rule.key == *key);
+        tried
+            .push(format!("{key}{}", if *is_hit && !is_listed { " (false positive)" } else { "" }));
+    }
+    if details.patterns > 0 {
+        tried.push(counted(details.patterns as u64, "pattern", "patterns"));
+    }
+    if tried.is_empty() {
+        return "it has no entry of a kind that could match".into();
+    }
+    format!("tried {}", tried.join(", "))
+}
+
+fn describe(standing: &Standing) -> String {
+    let why_not = match standing {
+        Standing::Decides | Standing::NoMatch => return "wins".into(),
+        Standing::PassesOn => return "wins, and passes on to the next list".into(),
+        Standing::OnlyLogged => return "wins, but is only logged".into(),
+        Standing::ExemptRecipient => "the recipient is exempt",
+        Standing::OtherRecipients => "the list is for other recipients (see --recipient)",
+        Standing::HeaderNotChecked => "the list does not check this header",
+        Standing::DecidedBy(list) => &format!("list {list} decided first"),
+    };
+    format!("does not count, since {why_not}")
 }

@@ -20,12 +20,8 @@ pub fn push_place(out: &mut String, list: &List, line: u64) {
 }
 
 pub fn push(out: &mut String, checker: &Checker<'_>, address: &str, decision: &Decision) {
-    let lists = checker.judge.lists.iter().map(|(list, _)| &**list);
-    let list = decision
-        .matched
-        .as_ref()
-        .and_then(|matched| lists.clone().find(|list| list.name == matched.list));
-    if checker.args.json {
+    let list = decision.list().and_then(|name| checker.config.list(name).ok()).map(|list| &**list);
+    if checker.json {
         push_json(out, address, decision, list);
     } else {
         push_text(out, address, decision, list);

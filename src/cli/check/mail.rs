@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use mail_parser::MessageParser;
+use mail_parser::HeaderName;
 
-use crate::address::{Address, without_brackets};
+use crate::address::{Syntax, header_fields, without_brackets};
 use crate::cli::{Failure, decoded, file_error};
 use crate::judge::Message;
-use crate::verdict::Origin;
 
 /// Only the headers matter, and no MTA lets this many through.
 const MAX_BYTES: u64 = 16 << 20;
@@ -17,7 +16,7 @@ const MAX_BYTES: u64 = 16 << 20;
 pub struct SavedMail {
     file: String,
     return_path: Option<String>,
-    headers: Vec<(Origin, Vec<u8>)>,
+    headers: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
 impl SavedMail {
@@ -30,10 +29,7 @@ impl SavedMail {
                 Box::new(File::open(path)?)
             };
             let mut bytes = Vec::new();
-
             decoded(file).take(MAX_BYTES).read_to_end(&mut bytes)?;
-            // The parser drops a last header that has no line end.
-            bytes.extend(b"\n\n");
             io::Result::Ok(bytes)
         };
         let bytes = read().map_err(|error| file_error(path, error))?;
@@ -52,22 +48,17 @@ impl SavedMail {
             (mail.return_path, text) =
                 (sender.filter(|sender| sender.contains('@')), rest.trim_ascii_start());
         }
-        let parsed = MessageParser::default()
-            .parse_headers(text)
-            .filter(|parsed| !parsed.headers().is_empty());
-        let parsed = parsed.ok_or_else(|| {
-            file_error(path, "it has no mail headers; save the message as .eml or as source")
-        })?;
-        for header in parsed.headers().iter().rev() {
-            let value = &text[header.offset_start as usize..header.offset_end as usize];
-            if header.name().eq_ignore_ascii_case("Return-Path") {
-                mail.return_path = Some(String::from_utf8_lossy(value).trim().into());
-            }
-            mail.headers.extend(
-                Origin::of_header(header.name().as_bytes()).map(|origin| (origin, value.into())),
-            );
+        mail.headers =
+            header_fields(text).map(|(name, value)| (name.into(), value.into())).collect();
+        // Any text with a colon in its first line has a header of sorts.
+        if !mail.headers.iter().any(|(name, _)| is_usual_header(name)) {
+            let cause = "it has no mail headers; save the message as .eml or as source";
+            return Err(file_error(path, cause));
         }
-        mail.headers.reverse();
+        let is_return_path = |(name, _): &&(Vec<u8>, _)| name.eq_ignore_ascii_case(b"Return-Path");
+        if let Some((_, value)) = mail.headers.iter().find(is_return_path) {
+            mail.return_path = Some(String::from_utf8_lossy(value).trim().into());
+        }
         Ok(mail)
     }
 
@@ -79,8 +70,15 @@ impl SavedMail {
     pub fn message(&self, sender: Option<&str>) -> Message {
         let sender = sender.or(self.return_path.as_deref());
         let mut message =
-            sender.map(|raw| Message::from_sender(raw, Address::from_envelope)).unwrap_or_default();
-        self.headers.iter().for_each(|(origin, value)| message.add_header(*origin, value));
+            sender.map(|raw| Message::from_sender(raw, Syntax::Smtp)).unwrap_or_default();
+        for (name, value) in &self.headers {
+            message.add_header(name, value);
+        }
         message
     }
+}
+
+fn is_usual_header(name: &[u8]) -> bool {
+    let name = HeaderName::parse(String::from_utf8_lossy(name));
+    name.is_some_and(|name| !name.is_other())
 }

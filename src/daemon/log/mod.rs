@@ -10,11 +10,10 @@ use std::time::{Duration, Instant};
 
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::address::without_brackets;
 use crate::config;
-use crate::judge::{Message, Question};
+use crate::judge::{Group, Message};
 use crate::text::counted;
-use crate::verdict::{Decision, Reason};
+use crate::verdict::{Reason, Verdict};
 use sink::{Sink, Target};
 
 const VERDICTS: &str = "bloomgate::verdicts";
@@ -71,31 +70,30 @@ impl Log {
     }
 }
 
-/// The recipients at these positions, parted by commas, and how many did not fit.
-fn joined(message: &Message, positions: impl ExactSizeIterator<Item = usize>) -> (String, u64) {
-    let (mut text, mut left) = (String::new(), positions.len() as u64);
-    for position in positions {
+/// The recipients at these positions, separated by commas, and how many did not fit.
+fn joined(message: &Message, positions: &[usize]) -> (String, u64) {
+    let mut text = String::new();
+    for (written, &position) in positions.iter().enumerate() {
         if text.len() > MAX_RECIPIENT_BYTES {
-            break;
+            return (text, (positions.len() - written) as u64);
         }
-        text.extend((!text.is_empty()).then_some(','));
-        text.push_str(without_brackets(&String::from_utf8_lossy(
-            &message.recipients()[position].raw,
-        )));
-        left -= 1;
+        if written > 0 {
+            text.push(',');
+        }
+        text.push_str(&message.recipients()[position].text());
     }
-    (text, left)
+    (text, 0)
 }
 
 fn filled(text: &str) -> Option<&str> {
     (!text.is_empty()).then_some(text)
 }
 
-pub fn verdict(question: Question, message: &Message, decision: &Decision) {
-    let count = message.recipients().len();
-    let first = if question == Question::Recipient { count.saturating_sub(1) } else { 0 };
-    let (recipient, more_recipients) = joined(message, first..count);
-    let (discarded, _) = joined(message, decision.discarded.iter().copied());
+/// `is_partial` says that the discarded recipients were taken off a message that went on.
+pub fn verdict(message: &Message, group: &Group, is_partial: bool) {
+    let decision = &group.decision;
+    let (recipient, more_recipients) = joined(message, &group.recipients);
+    let was_removed = is_partial && decision.verdict == Verdict::Discard;
     let (matched, dry_run) = (decision.matched.as_ref(), decision.dry_run.as_ref());
     tracing::info!(
         target: VERDICTS,
@@ -104,7 +102,7 @@ pub fn verdict(question: Question, message: &Message, decision: &Decision) {
         from = filled(&message.from),
         recipient = recipient.as_str(),
         more_recipients = (more_recipients > 0).then_some(more_recipients),
-        discarded = filled(&discarded),
+        discarded = was_removed.then_some(recipient.as_str()),
         client = filled(&message.client),
         queue_id = filled(&message.queue_id),
         filter = decision.filter.name(),

@@ -1,6 +1,8 @@
 //! Exim with Debian's own configuration template, queueing only.
 
-use super::{Server, files_in, take_file};
+use std::path::PathBuf;
+
+use super::{Server, files_in, name_of, read_text};
 use crate::host::{ADDRESS, DOMAIN, Host};
 use crate::mail::Queued;
 
@@ -43,21 +45,24 @@ dc_use_split_config=false
 pub fn start<'a>(host: &'a Host, macros: &str) -> Server<'a> {
     host.write("/etc/exim4/exim4.conf.localmacros", macros);
     host.shell("update-exim4.conf --output /etc/exim4/exim4.conf");
-    Server::start(host, "exim4 -bdf -odq", take_queue)
+    Server::start(host, "exim4 -bdf -odq", read_queue)
 }
 
 /// A message's `-H` file has its options, then its recipients, an empty line and its headers.
-fn take_queue(_: &Host) -> Vec<Queued> {
-    let read = |text: String| {
+fn read_queue(_: &Host) -> Vec<Queued> {
+    let read = |file: PathBuf| {
+        let text = read_text(&file);
         // `XX` is the empty set of recipients already served. A count follows it.
         let recipients = text.lines().skip_while(|line| *line != "XX").skip(2);
         let recipients = recipients.take_while(|line| !line.is_empty());
         Queued {
+            id: name_of(&file).trim_end_matches("-H").into(),
             held: text.contains("\n-frozen "),
             recipients: recipients.map(str::to_owned).collect(),
             text,
+            file,
         }
     };
     let files = files_in(QUEUE, |name| name.ends_with("-H"));
-    files.iter().map(|path| read(take_file(path))).collect()
+    files.into_iter().map(read).collect()
 }

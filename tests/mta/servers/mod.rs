@@ -2,6 +2,7 @@
 
 pub mod exim;
 pub mod postfix;
+pub mod relay;
 pub mod sendmail;
 
 use std::fs;
@@ -22,14 +23,14 @@ pub const SMTP_PORT: u16 = 25;
 pub struct Server<'a> {
     host: &'a Host,
     process: Child,
-    take_queue: fn(&Host) -> Vec<Queued>,
+    read_queue: fn(&Host) -> Vec<Queued>,
 }
 
 impl<'a> Server<'a> {
-    fn start(host: &'a Host, program: &str, take_queue: fn(&Host) -> Vec<Queued>) -> Self {
+    fn start(host: &'a Host, program: &str, read_queue: fn(&Host) -> Vec<Queued>) -> Self {
         let mut command = host.command(&format!("exec {program} >/var/log/server.log 2>&1"));
         let process = command.stdin(Stdio::null()).spawn().unwrap();
-        let mut server = Self { host, process, take_queue };
+        let mut server = Self { host, process, read_queue };
         wait_until("the mail server to listen", || {
             let exit = server.process.try_wait().unwrap();
             assert!(exit.is_none(), "{program} exited");
@@ -59,11 +60,57 @@ impl<'a> Server<'a> {
         Outcome { mail, replies, queued }
     }
 
-    /// Removes and returns the message that has arrived since the last call, if any.
+    pub fn queue(&self) -> Vec<Queued> {
+        (self.read_queue)(self.host)
+    }
+
+    /// Removes and returns the messages that have arrived since the last call.
+    pub fn take_queue(&self) -> Vec<Queued> {
+        let queue = self.queue();
+        for message in &queue {
+            fs::remove_file(&message.file).unwrap();
+        }
+        queue
+    }
+
     pub fn take_queued(&self) -> Option<Queued> {
-        let mut queue = (self.take_queue)(self.host);
+        let mut queue = self.take_queue();
         assert!(queue.len() <= 1, "{queue:#?}");
         queue.pop()
+    }
+
+    /// Sends `mail` until each recipient has an answer other than "send it again", as a mail
+    /// server would. Returns the fates, and the number of attempts.
+    pub fn send_until_settled(&self, mail: &Mail) -> (Vec<String>, usize) {
+        let mut fates = vec![String::new(); mail.recipients.len()];
+        for attempt in 1..10 {
+            let waiting: Vec<_> = (0..fates.len()).filter(|&to| fates[to].is_empty()).collect();
+            let recipients: Vec<_> = waiting.iter().map(|&to| mail.recipients[to]).collect();
+            let outcome = self.send(mail.clone().to(&recipients));
+            for (to, fate) in waiting.into_iter().zip(outcome.fates()) {
+                fates[to] = fate.settled();
+            }
+            if !fates.contains(&String::new()) {
+                return (fates, attempt);
+            }
+        }
+        panic!("deferred for ever: {fates:?} of {mail:#?}");
+    }
+
+    /// Checks each recipient's verdict, and that it took this many attempts at most.
+    #[track_caller]
+    pub fn expect_within(&self, attempts: usize, mail: Mail, verdicts: &[&str]) {
+        let (fates, taken) = self.send_until_settled(&mail);
+        assert!(fates == verdicts && taken <= attempts, "{fates:?} after {taken}: {mail:#?}");
+    }
+
+    /// Holds a message, and checks that `command` releases it.
+    pub fn expect_release(&self, mail: &Mail, command: &str) {
+        self.connect().send(mail);
+        let [held] = &self.queue()[..] else { panic!("{:#?}", self.queue()) };
+        assert!(held.held);
+        self.host.shell(&command.replace("QUEUE_ID", &held.id));
+        assert_eq!(self.take_queued().unwrap().fate(), Fate::Delivered);
     }
 }
 
@@ -89,8 +136,10 @@ fn files_in(folder: &str, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     entries.map(|entry| entry.path()).collect()
 }
 
-fn take_file(path: &Path) -> String {
-    let bytes = fs::read(path).unwrap();
-    fs::remove_file(path).unwrap();
-    String::from_utf8_lossy(&bytes).into_owned()
+fn read_text(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap().to_string_lossy().into()
 }

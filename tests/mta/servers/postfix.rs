@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::{Server, files_in};
+use super::{Server, files_in, name_of};
 use crate::host::{ADDRESS, DOMAIN, Host};
 use crate::mail::{Mail, Queued};
 
@@ -20,7 +20,8 @@ pub fn host() -> Host {
         cd /var/spool
         install -d postfix postfix/pid
         cd postfix
-        install -d -o postfix -m 700 incoming hold bounce defer trace private
+        install -d -o postfix -m 700 incoming active deferred hold bounce defer trace \
+            flush corrupt private
         install -d -o postfix -g postdrop -m 730 maildrop public",
     );
     host
@@ -32,9 +33,11 @@ fn main_cf() -> String {
         "compatibility_level = 3.6
 master_service_disable = qmgr.unix
 in_flow_delay = 0
+hash_queue_names = defer
 data_directory = /run/postfix
 maillog_file = /var/log/postfix.log
 myhostname = mx.{DOMAIN}
+myorigin = {DOMAIN}
 mydestination = {DOMAIN}
 mynetworks = 127.0.0.0/8
 inet_protocols = ipv4
@@ -52,7 +55,7 @@ pub fn start<'a>(host: &'a Host, settings: &str) -> Server<'a> {
     host.write("/etc/postfix/main.cf", main_cf() + settings);
     // Postfix waits until a configuration file is a few seconds old.
     host.shell("touch -d '1 minute ago' /etc/postfix/*.cf");
-    Server::start(host, "/usr/lib/postfix/sbin/master", take_queue)
+    Server::start(host, "/usr/lib/postfix/sbin/master", read_queue)
 }
 
 /// Hands `mail` over as a local program does.
@@ -66,21 +69,24 @@ pub fn has_waiting_submissions() -> bool {
     !files_in("/var/spool/postfix/maildrop", |_| true).is_empty()
 }
 
-fn take_queue(host: &Host) -> Vec<Queued> {
+fn read_queue(host: &Host) -> Vec<Queued> {
     let mut messages = Vec::new();
-    for queue in ["incoming", "hold"] {
+    // Released mail goes to `deferred`.
+    for queue in ["incoming", "hold", "deferred"] {
         for path in files_in(&format!("/var/spool/postfix/{queue}"), |_| true) {
             // Postfix makes a queue file executable once it is complete.
             if !fs::metadata(&path).is_ok_and(|file| file.permissions().mode() & 0o100 != 0) {
                 continue;
             }
             let text = host.shell(&format!("exec postcat {}", path.display()));
-            fs::remove_file(path).unwrap();
             let recipients = text.lines().filter_map(|l| l.strip_prefix("recipient: "));
             messages.push(Queued {
+                id: name_of(&path),
                 held: queue == "hold",
+
                 recipients: recipients.map(str::to_owned).collect(),
                 text,
+                file: path,
             });
         }
     }

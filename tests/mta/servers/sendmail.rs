@@ -1,6 +1,6 @@
 //! Sendmail with a small `sendmail.mc`, queueing only.
 
-use super::{Server, files_in, take_file};
+use super::{Server, files_in, name_of, read_text};
 use crate::host::{DOMAIN, Host};
 use crate::mail::Queued;
 
@@ -37,27 +37,28 @@ MAILER(`smtp')
 "
     );
     host.shell_with_input("m4 >/etc/mail/sendmail.cf", &sendmail_mc);
-    Server::start(host, "/usr/libexec/sendmail/sendmail -bD", take_queue)
+    Server::start(host, "/usr/libexec/sendmail/sendmail -bD", read_queue)
 }
 
 /// A message's control file is named `qf...`, or `hf...` in quarantine.
-fn take_queue(_: &Host) -> Vec<Queued> {
+fn read_queue(_: &Host) -> Vec<Queued> {
     let mut messages = Vec::new();
     for prefix in ["qf", "hf"] {
         for path in files_in(QUEUE, |name| name.starts_with(prefix)) {
-            let text = take_file(&path);
+            let text = read_text(&path);
             messages.push(Queued {
+                id: name_of(&path)[prefix.len()..].into(),
                 held: prefix == "hf",
                 recipients: text.lines().filter_map(recipient).collect(),
                 text,
+                file: path,
             });
         }
     }
     messages
 }
 
-/// Reads a line such as `RPFD:<amy@our.example>`.
+/// Reads a line such as `rRFC822; amy@our.example`, which names a recipient as the client did.
 fn recipient(line: &str) -> Option<String> {
-    let (_flags, address) = line.strip_prefix('R')?.split_once(':')?;
-    Some(address.trim_matches(['<', '>']).to_owned())
+    line.strip_prefix("rRFC822; ").map(String::from)
 }

@@ -5,11 +5,13 @@ mod list;
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use bloomgate::address::{Address, header_addresses};
-use bloomgate::blocklist::CurrentVersion;
+use bloomgate::blocklist::{CurrentVersion, Depth};
+use bloomgate::budget::Budget;
 use bloomgate::config::{Config, Setup};
-use bloomgate::judge::Judge;
+use bloomgate::judge::{Judge, Retries};
 use bloomgate::load::{Loader, Progress, Saved, StateFolder, Version, Workspace, sealed};
 use bloomgate::protocol::milter::Milter;
 use bloomgate::protocol::policy::Policy;
@@ -54,15 +56,20 @@ fn converse(mut session: impl Session, input: &[u8], piece: usize) -> Vec<u8> {
     let Fixture { config, version, .. } = &*FIXTURE;
     let lists = vec![(config.lists[0].clone(), CurrentVersion::new(version.blocklist.clone()))];
     let judge = Judge::new(config.matching.clone(), lists);
+    let retries = Retries::default();
     let (mut output, mut handled, mut arrived) = (Vec::new(), 0, 0);
     loop {
         match session.advance(&input[handled..arrived], &mut output) {
             Step::Handled(len) => handled += len,
             Step::Ask(len, question) => {
                 handled += len;
-                let mut decision = block_on(judge.decide(question, session.message()));
-                session.review(question, &mut decision);
-                session.answer(question, &decision, &mut output);
+                let budget = Budget::full(Instant::now());
+                let abilities = session.abilities();
+                let answer =
+                    judge.answer(question, session.message(), abilities, &retries, &budget);
+                let answer = block_on(answer).unwrap();
+                session.answer(question, &answer, &mut output);
+                session.finish(question, &answer);
             }
             Step::NeedMore if arrived < input.len() => arrived = input.len().min(arrived + piece),
             Step::NeedMore | Step::Quit | Step::Broken(_) => return output,
@@ -140,9 +147,11 @@ pub fn state(data: &[u8]) {
         for sender in ["a@junk.test", "pal@junk.test", "a@void.test", "tag@x.test", "a@else.test"] {
             let [found, right] = [&version, &FIXTURE.version].map(|version| {
                 let (list, address) = (&version.blocklist, Address::from_envelope(sender));
+                let protected = &FIXTURE.config.matching.protected;
+                let budget = Budget::full(Instant::now());
                 let screened =
-                    list.screen(&address, &FIXTURE.config.matching.protected, &mut String::new());
-                block_on(list.confirm(&address, &screened)).rule
+                    list.screen(&address, protected, Depth::Verdict, &budget, &mut String::new());
+                block_on(list.confirm(screened.unwrap())).rules
             });
             assert!(is_forged || found.is_err() || found == right);
         }

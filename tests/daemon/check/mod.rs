@@ -1,5 +1,7 @@
 //! `check`
 
+mod agreement;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
@@ -78,11 +80,52 @@ fn a_saved_mail_is_judged_by_its_envelope_and_headers() {
         ),
         ("\u{feff}Subject: x\nfrom: Ann\n <a@junk.test>", 1, "From header"),
         ("From: a@ok.test\n\nFrom: a@junk.test\n", 0, "mail.eml: accept"),
+        ("Date: 20 Jun 2002 05:53:48 UT\nFrom: a@junk.test\n\n", 1, "From header"),
         ("", 2, "no mail headers"),
+        ("Dear Amy,\nFrom: a@junk.test\n", 2, "no mail headers"),
+        ("Note: this is from a@junk.test\n", 2, "no mail headers"),
     ] {
         site.write("mail.eml", mail);
         site.run(&["check", "--message", "mail.eml"]).assert(code, &[text]);
     }
+}
+
+#[test]
+fn a_domain_means_any_sender_there_and_a_file_is_no_sender() {
+    let site = Site::with_list("junk.test\n@one.test\namy@ok.test\n");
+    for domain in ["junk.test", "Sub.Junk.Test", "@one.test", ".junk.test"] {
+        site.run(&["check", domain]).assert(1, &[&format!("{domain}: reject"), "any sender"]);
+    }
+    site.run(&["check", "ok.test", ".one.test"]).assert(0, &[]);
+    site.run_with_input(&["check", "-"], b"junk.test\nok.test\n")
+        .assert(1, &["junk.test: reject", "ok.test: accept"]);
+    site.write("saved", "From: a@junk.test\n");
+    for file in ["saved", "spam.eml", "mail/cur/1"] {
+        site.run(&["check", file]).assert(2, &[&format!("--message {file}")]);
+    }
+}
+
+#[test]
+fn an_address_is_explained_for_each_place_in_which_it_fares_differently() {
+    let site = Site::with_list("junk.test");
+    site.write("pals.txt", "eve@junk.test OK");
+    site.configure("[[list]]\npath = 'pals.txt'\nheaders = []\n[[list]]\npath = 'list.txt'");
+    site.write("mail.eml", "Return-Path: <eve@junk.test>\nFrom: eve@junk.test\n");
+    let expected = "\
+eve@junk.test: reject (From header, list list, list.txt:1, rule junk.test)
+  reply: 550 5.7.1 Mail from this sender is not accepted
+  envelope: eve@junk.test
+    list pals: tried eve@junk.test
+      pals.txt:1: eve@junk.test allow: wins
+    list list: tried junk.test, test
+      list.txt:1: junk.test reject: does not count, since list pals decided first
+  From: eve@junk.test
+    list pals: tried eve@junk.test
+      pals.txt:1: eve@junk.test allow: does not count, since the list does not check this header
+    list list: tried junk.test, test
+      list.txt:1: junk.test reject: wins
+";
+    assert_eq!(site.run(&["check", "--message", "mail.eml"]).stdout, expected);
 }
 
 #[test]

@@ -1,0 +1,173 @@
+//! Carries bytes between a socket, its protocol and the judge.
+//!
+//! All connections share one thread, so none may keep it for long, or hold memory unaccounted.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::judging;
+use crate::daemon::connections::Ticket;
+use crate::daemon::stream::Stream;
+use crate::daemon::{Shared, log};
+use crate::judge::Question;
+use crate::protocol::{Session, Step};
+use crate::rule::Reply;
+
+const BUFFER_BYTES: usize = 4096;
+/// A connection that has more to do lets the others run after this long.
+const TURN: Duration = Duration::from_micros(500);
+
+pub async fn converse(stream: Stream, session: impl Session, ticket: Ticket, shared: Arc<Shared>) {
+    let mut connection = Connection {
+        stream,
+        session,
+        ticket,
+        shared,
+        input: Vec::with_capacity(BUFFER_BYTES),
+        output: Vec::with_capacity(256),
+        turn_started: Instant::now(),
+    };
+    let Err(ending) = connection.serve().await;
+    if let Ending::Fault(cause) = ending {
+        connection.refuse_and_close(cause);
+    }
+}
+
+enum Ending {
+    /// MTAs drop their connections at any point, so an I/O error is no more than this.
+    Closed,
+    Fault(&'static str),
+}
+
+struct Connection<P> {
+    stream: Stream,
+    session: P,
+    ticket: Ticket,
+    shared: Arc<Shared>,
+    input: Vec<u8>,
+    /// Sent after each answer, so that a client that does not read cannot make it grow.
+    output: Vec<u8>,
+    turn_started: Instant,
+}
+
+impl<P: Session> Connection<P> {
+    async fn serve(&mut self) -> Result<Infallible, Ending> {
+        let mut has_more = false;
+        while self.stream.read(&mut self.input).await {
+            if !has_more {
+                self.turn_started = Instant::now();
+            }
+            has_more = self.input.len() == self.input.capacity();
+            let has_answered = self.handle_input().await?;
+            if self.input.is_empty() {
+                self.input.shrink_to(BUFFER_BYTES);
+            } else if self.input.len() == self.input.capacity() {
+                self.input.reserve(BUFFER_BYTES);
+            }
+            self.account()?;
+            if has_answered && self.ticket.is_stopping() && !self.session.is_mid_message() {
+                self.flush().await?;
+                break;
+            } else if !self.output.is_empty() {
+                self.flush().await?;
+            } else if !has_answered {
+                self.stream.acknowledge();
+            }
+            if has_more {
+                self.take_turns().await;
+            }
+        }
+        Err(Ending::Closed)
+    }
+
+    /// Deals with every whole request. Returns true if the last was a question, now answered.
+    async fn handle_input(&mut self) -> Result<bool, Ending> {
+        let mut handled = 0;
+        let mut has_answered = false;
+        let mut next_pause = BUFFER_BYTES;
+        loop {
+            match self.session.advance(&self.input[handled..], &mut self.output) {
+                Step::Handled(len) => {
+                    handled += len;
+                    has_answered = false;
+                }
+                Step::Ask(len, question) => {
+                    handled += len;
+                    // Boxed, so that a connection that is only waiting stays small.
+                    Box::pin(self.answer(question)).await?;
+                    has_answered = question != Question::Withheld;
+                    next_pause = handled;
+                }
+                Step::NeedMore => break,
+                Step::Quit => return self.flush().await.and(Err(Ending::Closed)),
+                Step::Broken(cause) => return Err(Ending::Fault(cause)),
+            }
+            if handled >= next_pause && handled < self.input.len() {
+                next_pause = handled + BUFFER_BYTES;
+                self.take_turns().await;
+            }
+        }
+        self.input.drain(..handled);
+        Ok(has_answered)
+    }
+
+    async fn answer(&mut self, question: Question) -> Result<(), Ending> {
+        let start = Instant::now();
+        let abilities = self.session.abilities();
+        let message = self.session.message();
+        let answer = judging::answer(question, message, abilities, &self.shared, start).await;
+        let latency = start.elapsed();
+
+        self.account()?;
+        self.session.answer(question, &answer, &mut self.output);
+        // What the MTA never heard was not done, and so is not logged.
+        if let Err(ending) = self.flush().await {
+            if !answer.groups.is_empty() {
+                tracing::warn!("{}: the mail server hung up before it had its answer", P::NAME);
+            }
+            return Err(ending);
+        }
+        for (number, group) in answer.groups.iter().enumerate() {
+            if number > 0 {
+                self.take_turns().await;
+            }
+            log::verdict(self.session.message(), group, !answer.removed.is_empty());
+            self.shared.counters.record(&group.decision, latency);
+        }
+        self.session.finish(question, &answer);
+        Ok(())
+    }
+
+    async fn take_turns(&mut self) {
+        if self.turn_started.elapsed() > TURN {
+            tokio::task::yield_now().await;
+            self.turn_started = Instant::now();
+        }
+    }
+
+    fn account(&mut self) -> Result<(), Ending> {
+        let buffers = self.input.capacity() + self.output.capacity();
+        let held = buffers + self.session.message().held_bytes();
+        if self.ticket.update(self.session.is_mid_message(), held) {
+            Ok(())
+        } else {
+            Err(Ending::Fault("all connections together hold too much"))
+        }
+    }
+
+    async fn flush(&mut self) -> Result<(), Ending> {
+        let written = self.stream.write_all(&self.output).await;
+        self.output.clear();
+        self.output.shrink_to(BUFFER_BYTES);
+        written.map_err(|_| Ending::Closed)
+    }
+
+    fn refuse_and_close(self, cause: &str) {
+        tracing::warn!("{}: closing a connection: {cause}", P::NAME);
+        let Self { stream, mut output, .. } = self;
+        let reply = Reply::new(451, &format!("4.3.0 The sender cannot be checked: {cause}"));
+        P::refuse(&reply, &mut output);
+        stream.write_last(&output);
+    }
+}

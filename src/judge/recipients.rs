@@ -1,0 +1,343 @@
+//! Gives each recipient the verdict that it would get alone, although SMTP has one answer for a
+//! whole message.
+//!
+//! - At `RCPT`, the first recipient sets what the transaction is for. One whose envelope verdict
+//!   cannot be carried out beside that is postponed with 452.
+//! - At the end, discarded recipients are removed if they can be. Any other difference gets 451,
+//!   and [`Retries`] separates the recipients at `RCPT` of the next attempt.
+//! - Recipients who would hold the others up for ever sit out an attempt.
+//! - Only where the MTA lets nobody be separated do all get one verdict that loses no mail.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::answer::{Abilities, Answer, Discarding, Group};
+use super::retries::{Note, Notes, Retries, Turn};
+use super::{Message, MissingRecipients};
+use crate::address::Recipient;
+use crate::verdict::{Decision, Reason, Verdict};
+
+/// What the recipients accepted so far have in common.
+#[derive(Default)]
+pub struct Transaction {
+    /// Their envelope verdict, and the list behind it.
+    verdict: Option<(Verdict, Option<Arc<str>>)>,
+    batch: Option<u64>,
+    /// They have been told to sit out the next attempt.
+    is_blocking_others: bool,
+}
+
+/// The MTA's side of one question.
+pub struct Recipients<'a> {
+    pub message: &'a mut Message,
+    pub abilities: Abilities,
+    pub retries: &'a Retries,
+}
+
+impl Recipients<'_> {
+    /// The answer to the recipient added last, whose envelope verdict the group has.
+    pub fn admit(mut self, mut group: Group) -> Answer {
+        let verdict = group.decision.verdict;
+        let is_dropped_now =
+            verdict == Verdict::Discard && self.abilities.discard == Discarding::AtRecipient;
+        if verdict.refuses() || is_dropped_now {
+            return Answer::for_group(group);
+        }
+        let is_first = self.message.transaction.verdict.is_none();
+        if !self.join_transaction(&group.decision) {
+            group.decision.overrule(Verdict::Defer, Reason::SendSeparately);
+            return Answer::for_group(group);
+        }
+        if !self.abilities.act_at_recipient {
+            return Answer::default();
+        }
+        if verdict == Verdict::Discard && self.abilities.discard != Discarding::Blindly {
+            group.decision.overrule(Verdict::Accept, Reason::WaitsForData);
+        }
+        let mut answer = Answer::for_group(group);
+        // One tag serves them all.
+        if verdict == Verdict::Tag && !is_first {
+            answer.verdict = Verdict::Accept;
+        }
+        answer
+    }
+
+    /// Returns false if the last recipient is postponed instead.
+    fn join_transaction(&mut self, decision: &Decision) -> bool {
+        let Some(recipient) = self.message.recipients().last() else { return true };
+        let notes = (!self.retries.is_empty()).then(|| self.retries.about(self.message));
+        let note = notes.as_ref().map(|notes| notes.get(recipient)).unwrap_or_default();
+        let will_be_removed = decision.verdict == Verdict::Discard && self.can_remove(recipient);
+
+        if note.turn == Turn::Last || !self.fits(decision, note, will_be_removed) {
+            self.postpone(note);
+            return false;
+        }
+        if let Some(notes) = notes.filter(|_| note.turn != Turn::Any) {
+            notes.set_turn(recipient, Turn::Any);
+        }
+        let transaction = &mut self.message.transaction;
+        transaction.batch = transaction.batch.or(note.batch);
+        if transaction.verdict.is_none() && !will_be_removed {
+            transaction.verdict = Some((decision.verdict, decision.list().cloned()));
+        }
+        true
+    }
+
+    fn fits(&self, decision: &Decision, note: Note, will_be_removed: bool) -> bool {
+        let transaction = &self.message.transaction;
+        let acts_now = self.abilities.act_at_recipient;
+        match (transaction.batch, note.batch) {
+            (Some(theirs), Some(own)) if theirs != own => return false,
+            // The whole message has shown that they agree, whatever the envelope says.
+            (Some(_), Some(_)) if !acts_now => return true,
+            _ => {}
+        }
+        let Some((verdict, list)) = &transaction.verdict else { return true };
+        let bears_other_tag =
+            acts_now && *verdict == Verdict::Tag && list.as_ref() != decision.list();
+        will_be_removed || (*verdict == decision.verdict && !bears_other_tag)
+    }
+
+    fn postpone(&mut self, note: Note) {
+        let notes = self.retries.about(self.message);
+        let Some((last, earlier)) = self.message.recipients().split_last() else { return };
+        notes.set_turn(last, Turn::Waiting);
+        // Without a queue id, the MTA itself may have deferred those whom we accepted. If it
+        // does so at each attempt, this recipient must not wait behind them for ever.
+        let is_starved = note.turn == Turn::Waiting && self.message.queue_id.is_empty();
+        if is_starved && !self.message.transaction.is_blocking_others {
+            for recipient in earlier.iter().chain(self.message.postponed()) {
+                notes.set_turn(recipient, Turn::Last);
+            }
+            self.message.transaction.is_blocking_others = true;
+        }
+        self.message.postpone_last_recipient();
+    }
+
+    fn can_remove(&self, recipient: &Recipient) -> bool {
+        self.abilities.discard == Discarding::ByRemoval && recipient.is_removable()
+    }
+
+    /// The answer to the whole message. `postponed` has the verdicts that the recipients who
+    /// were postponed will get.
+    pub fn conclude(self, mut groups: Vec<Group>, postponed: &[Verdict]) -> Answer {
+        for group in &mut groups {
+            if let Some(action) = self.not_offered(group.decision.verdict) {
+                group.decision.overrule(Verdict::Defer, Reason::NotOffered(action));
+            }
+        }
+        let verdict = match self.common_verdict(&groups) {
+            Some(verdict) => {
+                self.note_progress(&groups, verdict, postponed);
+                verdict
+            }
+            None if self.separate_next_time(&groups, postponed) => {
+                return defer_all(groups, Reason::RecipientsDiffer);
+            }
+            None => self.compromise(&mut groups),
+        };
+        if self.was_told(verdict) {
+            return Answer::default();
+        }
+        Answer { removes_tags: self.abilities.remove_tags, ..Answer::carrying_out(verdict, groups) }
+    }
+
+    /// True if the MTA has been told this verdict already, recipient by recipient.
+    fn was_told(&self, verdict: Verdict) -> bool {
+        let Some((given, _)) = &self.message.transaction.verdict else { return false };
+        self.abilities.act_at_recipient
+            && match verdict {
+                Verdict::Accept => true,
+                Verdict::Tag | Verdict::Hold => verdict == *given,
+                _ => false,
+            }
+    }
+
+    /// The answer where the MTA has more recipients than the message holds, unless it can be
+    /// concluded as usual. `may_have_acted` says that somebody's list acts on this sender.
+    pub fn conclude_unsure(&self, groups: &[Group], may_have_acted: bool) -> Option<Answer> {
+        let notes = self.retries.about(self.message);
+        let defer = || Some(defer_all(groups.to_vec(), Reason::UnknownRecipients));
+        let is_forgotten = self.message.missing_recipients == MissingRecipients::Forgotten;
+        if is_forgotten && may_have_acted && !notes.was_seen_before() {
+            return defer();
+        }
+        // So the MTA's own rules have let the others pass, and they are to get the mail.
+        let known = self.message.recipients();
+        if known.is_empty() {
+            return Some(Answer::default());
+        }
+        if groups.iter().all(|group| group.decision.verdict == Verdict::Accept) {
+            return None;
+        }
+        for recipient in known {
+            notes.set_turn(recipient, Turn::Last);
+        }
+        defer()
+    }
+
+    fn not_offered(&self, verdict: Verdict) -> Option<&'static str> {
+        let abilities = &self.abilities;
+        let keeps_forged_tag = self.message.forged_tags() > 0 && !abilities.remove_tags;
+        match verdict {
+            Verdict::Hold if !abilities.hold => Some("hold mail"),
+            Verdict::Tag if !abilities.tag => Some("add a header"),
+            Verdict::Accept | Verdict::Tag | Verdict::Hold if keeps_forged_tag => {
+                Some("remove a header")
+            }
+            _ => None,
+        }
+    }
+
+    fn members<'s>(&'s self, group: &'s Group) -> impl Iterator<Item = &'s Recipient> {
+        group.recipients.iter().map(|&position| &self.message.recipients()[position])
+    }
+
+    /// Each recipient of the transaction with its verdict.
+    fn verdicts<'s>(
+        &'s self,
+        groups: &'s [Group],
+    ) -> impl Iterator<Item = (&'s Recipient, Verdict)> {
+        groups.iter().flat_map(|group| self.members(group).map(|to| (to, group.decision.verdict)))
+    }
+
+    fn can_remove_discarded(&self, groups: &[Group]) -> bool {
+        self.verdicts(groups)
+            .all(|(to, verdict)| verdict != Verdict::Discard || self.can_remove(to))
+    }
+
+    /// The verdict that gives each recipient its own, once the discarded ones are removed.
+    fn common_verdict(&self, groups: &[Group]) -> Option<Verdict> {
+        let verdicts = groups.iter().map(|group| group.decision.verdict);
+        let mut kept = verdicts.clone().filter(|&verdict| verdict != Verdict::Discard);
+        let Some(first) = kept.next() else { return Some(Verdict::Discard) };
+        if kept.any(|verdict| verdict != first) {
+            return None;
+        }
+        // A refusal would reach the sender in the name of those who discard, too.
+        let discards = verdicts.clone().any(|verdict| verdict == Verdict::Discard);
+        (!discards || (!first.refuses() && self.can_remove_discarded(groups))).then_some(first)
+    }
+
+    /// Brings the notes up to date after a transaction whose recipients agreed.
+    fn note_progress(&self, groups: &[Group], verdict: Verdict, postponed: &[Verdict]) {
+        if postponed.is_empty() && self.retries.is_empty() {
+            return;
+        }
+        let notes = self.retries.about(self.message);
+        let mut returning: Vec<_> =
+            self.message.postponed().iter().zip(postponed.iter().copied()).collect();
+        if verdict == Verdict::Defer && !returning.is_empty() {
+            returning.extend(self.verdicts(groups));
+        } else {
+            self.message.recipients().iter().for_each(|recipient| notes.forget(recipient));
+        }
+        match returning[..] {
+            [] => {}
+            [(only, _)] => notes.forget(only),
+            _ if returning.iter().all(|&(_, verdict)| verdict == Verdict::Defer) => {
+                notes.unite(returning.iter().map(|&(recipient, _)| recipient));
+            }
+            _ => self.sort(&notes, &returning, None),
+        }
+    }
+
+    /// Notes who differs. Returns false if that would not separate them.
+    fn separate_next_time(&self, groups: &[Group], postponed: &[Verdict]) -> bool {
+        if !self.abilities.refuse_recipient {
+            return false;
+        }
+        let notes = self.retries.about(self.message);
+        // Those whom the MTA takes without asking can only go first, and only if they agree.
+        let not_asked = || self.verdicts(groups).filter(|(to, _)| !to.was_asked);
+        let never_asked: BTreeSet<_> = not_asked()
+            .filter(|(to, _)| is_never_asked(&notes, to))
+            .map(|(_, verdict)| verdict)
+            .collect();
+        if never_asked.len() > 1 || never_asked.contains(&Verdict::Defer) {
+            self.message.recipients().iter().for_each(|recipient| notes.forget(recipient));
+            return false;
+        }
+        let candidates = not_asked().map(|(_, verdict)| verdict);
+        let least_severe = candidates.filter(|&verdict| verdict != Verdict::Defer).min();
+        let first = never_asked.first().copied().or(least_severe);
+
+        let postponed = self.message.postponed().iter().zip(postponed.iter().copied());
+        let returning: Vec<_> = self.verdicts(groups).chain(postponed).collect();
+        self.sort(&notes, &returning, first);
+        true
+    }
+
+    /// Makes one batch for each verdict. With `first`, all others sit out the next attempt.
+    fn sort(&self, notes: &Notes<'_>, returning: &[(&Recipient, Verdict)], first: Option<Verdict>) {
+        let least_severe = returning.iter().map(|&(_, verdict)| verdict).min().unwrap_or_default();
+        notes.sort(returning.iter().map(|&(recipient, verdict)| {
+            let goes_last = match first {
+                Some(first) => verdict != first,
+                // They would lead each attempt, and be deferred at the end of each.
+                None => verdict == Verdict::Defer,
+            };
+            let turn = if !recipient.was_asked && is_never_asked(notes, recipient) {
+                Turn::NeverAsked
+            } else if goes_last {
+                Turn::Last
+            } else {
+                Turn::Any
+            };
+            let will_be_removed = verdict == Verdict::Discard && self.can_remove(recipient);
+            let batch = if will_be_removed { least_severe } else { verdict };
+            (recipient, batch as u8, turn)
+        }));
+    }
+
+    /// Changes the groups to one verdict that loses nobody's mail, and returns it.
+    fn compromise(&self, groups: &mut [Group]) -> Verdict {
+        let verdicts = groups.iter().map(|group| group.decision.verdict);
+        let least_severe = verdicts.min().unwrap_or_default();
+        // Mail that could not be judged is not delivered to anyone.
+        let unjudged = groups.iter().find_map(|group| match &group.decision.reason {
+            Some(reason @ (Reason::StoreFailed { .. } | Reason::OverLimit(_))) => {
+                Some((group.decision.verdict, reason.clone()))
+            }
+            _ => None,
+        });
+        let (verdict, reason) = match (unjudged, least_severe) {
+            (Some(unjudged), _) => unjudged,
+            (None, Verdict::Accept | Verdict::Tag) => (Verdict::Tag, Reason::Inseparable),
+            (None, Verdict::Hold) => (Verdict::Hold, Reason::Inseparable),
+            // Nobody wants it. Those who refuse it must not have it dropped in silence.
+            (None, _) if groups.iter().any(|group| group.decision.verdict == Verdict::Defer) => {
+                (Verdict::Defer, Reason::Inseparable)
+            }
+            (None, _) => (Verdict::Reject, Reason::Inseparable),
+        };
+        let (verdict, reason) = match self.not_offered(verdict) {
+            Some(action) => (Verdict::Defer, Reason::NotOffered(action)),
+            None => (verdict, reason),
+        };
+        let removes = !verdict.refuses() && self.can_remove_discarded(groups);
+        for Group { decision, .. } in groups {
+            let is_removed = removes && decision.verdict == Verdict::Discard;
+            if decision.verdict != verdict && !is_removed {
+                decision.overrule(verdict, reason.clone());
+            }
+        }
+        verdict
+    }
+}
+
+fn is_never_asked(notes: &Notes<'_>, recipient: &Recipient) -> bool {
+    matches!(notes.get(recipient).turn, Turn::Last | Turn::NeverAsked)
+}
+
+fn defer_all(mut groups: Vec<Group>, reason: Reason) -> Answer {
+    let reply = Decision::because(Verdict::Defer, reason.clone()).reply();
+    for Group { decision, .. } in &mut groups {
+        // A store's failure is the more useful reason, and is counted by it.
+        if !matches!(decision.reason, Some(Reason::StoreFailed { .. })) {
+            decision.overrule(Verdict::Defer, reason.clone());
+        }
+    }
+    Answer { verdict: Verdict::Defer, reply, groups, ..Answer::default() }
+}

@@ -1,0 +1,334 @@
+//! The milter protocol, versions 2 to 6.
+//!
+//! Whether a command is answered follows from the negotiated flags alone: one stray answer would
+//! shift all later ones.
+
+mod negotiation;
+mod packet;
+
+use std::net::IpAddr;
+
+use super::{Session, Step, label};
+use crate::address::{Address, Recipient, Syntax};
+use crate::judge::{Abilities, Answer, Discarding, Message, Question};
+use crate::limits;
+use crate::rule::Reply;
+use crate::text::shortened;
+use crate::verdict::{TAG_HEADER, Verdict};
+use negotiation::{
+    ADD_HEADERS, Agreement, CHANGE_HEADERS, DELETE_RECIPIENTS, NO_REPLY_TO_CONNECT,
+    NO_REPLY_TO_HEADER, NO_REPLY_TO_MAIL, QUARANTINE,
+};
+use packet::split_field;
+
+/// What the macros before MAIL have said.
+#[derive(Default)]
+struct MailMacros {
+    queue_id: String,
+    sender: String,
+    authenticated: bool,
+    has_daemon_port: Option<bool>,
+    has_client_port: Option<bool>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    BetweenMessages,
+    Envelope,
+    /// The client has said DATA, and the MTA has shown nothing of the message yet.
+    Data,
+    Headers,
+}
+
+#[derive(Default)]
+pub struct Milter {
+    is_tcp: bool,
+    /// `None` until negotiation.
+    agreement: Option<Agreement>,
+    is_sendmail: bool,
+    client: String,
+    has_client_port: bool,
+    mail_macros: MailMacros,
+    /// The MTA's reading of the recipient that comes next.
+    resolved_recipient: Vec<u8>,
+    message: Message,
+    stage: Stage,
+    /// Postfix is acting out an SMTP session for mail that it has already taken. A recipient
+    /// that we refused would leave the message stuck.
+    is_replayed: bool,
+    /// Two recipients may be one to Sendmail, which would remove both.
+    has_mapped_recipient: bool,
+}
+
+impl Milter {
+    pub fn new(is_tcp: bool) -> Self {
+        Self { is_tcp, ..Self::default() }
+    }
+
+    fn note_macros(&mut self, data: &[u8]) {
+        let Some((&stage, mut rest)) = data.split_first() else { return };
+        if stage == b'T' {
+            self.reach_data();
+        }
+        while !rest.is_empty() {
+            let (name, after) = split_field(rest);
+            let value;
+            (value, rest) = split_field(after);
+            let is_port = !matches!(value, b"" | b"0");
+            let macros = &mut self.mail_macros;
+            match (name, stage) {
+                (b"i" | b"{i}", b'M') => macros.queue_id = label(value),
+                (b"i" | b"{i}", _)
+                    if self.stage != Stage::BetweenMessages
+                        && self.message.queue_id.as_bytes() != value =>
+                {
+                    self.message.queue_id = label(value);
+                }
+                (b"v" | b"{v}", _) => self.is_sendmail = value.starts_with(b"8."),
+                (b"{client_addr}", _) if self.client.is_empty() => {
+                    self.client = client_address(value);
+                }
+                (b"{auth_authen}", b'M') => macros.authenticated = !value.is_empty(),
+                (b"{mail_addr}", b'M') => {
+                    let sender = String::from_utf8_lossy(value);
+                    macros.sender = shortened(&sender, limits::ADDRESS_BYTES).into();
+                }
+                (b"{daemon_port}", b'M') => macros.has_daemon_port = Some(is_port),
+                (b"{client_port}", b'M') => macros.has_client_port = Some(is_port),
+                (b"{rcpt_addr}", b'R') => {
+                    value[..value.len().min(limits::ADDRESS_BYTES)]
+                        .clone_into(&mut self.resolved_recipient);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn connect(&mut self, data: &[u8]) {
+        // The host's name, then a family, a port and the address.
+        if let (_, [b'4' | b'6', high, low, address @ ..]) = split_field(data) {
+            self.client = client_address(split_field(address).0);
+            self.has_client_port = [*high, *low] != [0, 0];
+        }
+    }
+
+    fn start_message(&mut self, data: &[u8]) {
+        let (raw, parameters) = split_field(data);
+        let raw = String::from_utf8_lossy(raw);
+        let macros = std::mem::take(&mut self.mail_macros);
+        let mut message = Message::from_sender(&raw, Syntax::Smtp);
+        // The MTA may read the sender in a way that we do not.
+        if !macros.sender.is_empty() && !macros.sender.eq_ignore_ascii_case(&message.sender) {
+            message.add_sender(&macros.sender, Syntax::Smtp);
+        }
+        message.client.clone_from(&self.client);
+        message.queue_id = macros.queue_id;
+        message.authenticated = macros.authenticated;
+        message.size = announced_size(parameters).unwrap_or_default();
+
+        // A client can leave out the brackets, but cannot connect without a port.
+        let has_port = macros.has_daemon_port.or(macros.has_client_port);
+        self.is_replayed = !raw.starts_with('<') && !has_port.unwrap_or(self.has_client_port);
+        message.is_local =
+            self.is_replayed && self.client.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        self.has_mapped_recipient = false;
+        self.message = message;
+        self.stage = Stage::Envelope;
+    }
+
+    fn add_recipient(&mut self, raw: &[u8]) {
+        let mut recipient = Recipient::new(raw, Syntax::Smtp);
+        let resolved = &self.resolved_recipient[..];
+        if self.is_sendmail && recipient.is_plain() {
+            // Sendmail has applied its table of virtual users, and postmaster stays postmaster.
+            let target = Address::from_envelope(&String::from_utf8_lossy(resolved));
+            let own = recipient.address();
+            self.has_mapped_recipient |= target.local() != own.untagged().unwrap_or(own.local());
+        } else if !resolved.is_empty() {
+            recipient.set_resolved(resolved);
+        }
+        self.resolved_recipient.clear();
+        self.message.add_recipient(recipient);
+    }
+
+    fn reach_data(&mut self) {
+        if self.stage == Stage::Envelope {
+            self.stage = Stage::Data;
+        }
+    }
+
+    /// True if the message got as far as DATA and yet has no queue file: Postfix has passed it
+    /// straight on to a before-queue filter.
+    fn is_withheld(&self) -> bool {
+        self.stage == Stage::Data
+            && self.message.queue_id.is_empty()
+            && !self.message.recipients().is_empty()
+    }
+
+    fn end_message(&mut self) {
+        self.message = Message::default();
+        self.stage = Stage::BetweenMessages;
+    }
+
+    fn handle(&mut self, command: u8, data: &[u8], size: usize, output: &mut Vec<u8>) -> Step {
+        let agreement = self.agreement;
+        let mut proceed_unless = |no_reply: u32| {
+            if agreement.is_some_and(|agreement| !agreement.has(no_reply)) {
+                packet::push(output, b'c', &[]);
+            }
+        };
+        match command {
+            b'D' => self.note_macros(data),
+            b'L' => {
+                proceed_unless(NO_REPLY_TO_HEADER);
+                if self.is_mid_message() {
+                    let (name, value) = split_field(data);
+                    self.message.add_header(name, split_field(value).0);
+                    self.stage = Stage::Headers;
+                }
+            }
+            b'C' => {
+                proceed_unless(NO_REPLY_TO_CONNECT);
+                self.connect(data);
+            }
+            b'M' => {
+                proceed_unless(NO_REPLY_TO_MAIL);
+                self.start_message(data);
+            }
+            b'R' | b'E' if !self.is_mid_message() => {
+                return Step::Broken("a message does not start with its sender");
+            }
+            b'R' => {
+                self.add_recipient(split_field(data).0);
+                if !self.is_replayed {
+                    return Step::Ask(size, Question::Recipient);
+                }
+                proceed_unless(0);
+            }
+            b'T' => {
+                proceed_unless(0);
+                self.reach_data();
+            }
+            b'E' => return Step::Ask(size, Question::Message),
+            b'H' | b'N' | b'B' | b'U' => proceed_unless(0),
+            b'A' if self.is_withheld() => return Step::Ask(size, Question::Withheld),
+            b'A' => self.end_message(),
+            b'K' => *self = Self { agreement, ..Self::new(self.is_tcp) },
+            b'Q' => return Step::Quit,
+            b'O' => match Agreement::negotiate(data, self.is_tcp, output) {
+                Ok(agreement) => self.agreement = Some(agreement),
+                Err(cause) => return Step::Broken(cause),
+            },
+            _ => return Step::Broken("a command is unknown"),
+        }
+        Step::Handled(size)
+    }
+
+    /// The changes to a message that goes on.
+    fn push_changes(&self, answer: &Answer, output: &mut Vec<u8>) {
+        let tag = TAG_HEADER.as_bytes();
+        for &position in &answer.removed {
+            packet::push(output, b'-', &[self.message.recipients()[position].raw(), b"\0"]);
+        }
+        if answer.removes_tags {
+            // From the last to the first, since Postfix renumbers them and Sendmail does not.
+            for number in (1..=self.message.forged_tags()).rev() {
+                packet::push(output, b'm', &[&number.to_be_bytes(), tag, b"\0\0"]);
+            }
+        }
+        match answer.verdict {
+            Verdict::Tag => {
+                packet::push(output, b'h', &[tag, b"\0", answer.label().as_bytes(), b"\0"]);
+            }
+            Verdict::Hold => packet::push(output, b'q', &[answer.label().as_bytes(), b"\0"]),
+            _ => {}
+        }
+    }
+}
+
+fn client_address(bytes: &[u8]) -> String {
+    label(bytes.strip_prefix(b"IPv6:").unwrap_or(bytes))
+}
+
+fn announced_size(parameters: &[u8]) -> Option<u64> {
+    let size = parameters.split(|&byte| byte == 0).find_map(|parameter| {
+        let (name, value) = parameter.split_at_checked("SIZE=".len())?;
+        name.eq_ignore_ascii_case(b"SIZE=").then_some(value)
+    });
+    str::from_utf8(size?).ok()?.parse().ok()
+}
+
+impl Session for Milter {
+    const NAME: &str = "milter";
+
+    fn advance(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
+        let Some((len, rest)) = input.split_first_chunk() else { return Step::NeedMore };
+        let len = u32::from_be_bytes(*len) as usize;
+        if self.agreement.is_none()
+            && (len > 1024 || rest.first().is_some_and(|&command| command != b'O'))
+        {
+            return Step::Broken(
+                "it does not start with a negotiation; is the MTA set up for a milter here?",
+            );
+        }
+        if len > limits::REQUEST_BYTES {
+            return Step::Broken("a packet is too long");
+        }
+        match rest.get(..len) {
+            None => Step::NeedMore,
+            Some([]) => Step::Broken("a packet is empty"),
+            Some([command, data @ ..]) => self.handle(*command, data, len + 4, output),
+        }
+    }
+
+    fn message(&mut self) -> &mut Message {
+        &mut self.message
+    }
+
+    fn abilities(&self) -> Abilities {
+        let allows = |action| self.agreement.is_some_and(|agreement| agreement.allows(action));
+        let can_remove = allows(DELETE_RECIPIENTS) && !self.has_mapped_recipient;
+        Abilities {
+            refuse_recipient: !self.is_replayed,
+            act_at_recipient: false,
+            discard: if can_remove { Discarding::ByRemoval } else { Discarding::WholeMessage },
+            hold: allows(QUARANTINE),
+            tag: allows(ADD_HEADERS),
+            remove_tags: allows(CHANGE_HEADERS),
+        }
+    }
+
+    fn answer(&self, question: Question, answer: &Answer, output: &mut Vec<u8>) {
+        match (question, &answer.reply) {
+            (Question::Withheld, _) => {}
+            (_, Some(reply)) => Self::refuse(reply, output),
+            // "Accept" would pass the whole message unseen.
+            (Question::Recipient, None) => packet::push(output, b'c', &[]),
+            (Question::Message, None) if answer.verdict == Verdict::Discard => {
+                packet::push(output, b'd', &[]);
+            }
+            (Question::Message, None) => {
+                self.push_changes(answer, output);
+                packet::push(output, b'c', &[]);
+            }
+        }
+    }
+
+    fn finish(&mut self, question: Question, answer: &Answer) {
+        match question {
+            Question::Recipient if answer.verdict.refuses() => self.message.drop_last_recipient(),
+            Question::Recipient => {}
+            Question::Message | Question::Withheld => self.end_message(),
+        }
+    }
+
+    fn refuse(reply: &Reply, output: &mut Vec<u8>) {
+        // Both MTAs read the text as a format string.
+        packet::push(output, b'y', &[reply.as_str().replace('%', "%%").as_bytes(), b"\0"]);
+    }
+
+    fn is_mid_message(&self) -> bool {
+        self.stage != Stage::BetweenMessages
+    }
+}
