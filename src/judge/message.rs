@@ -32,6 +32,20 @@ impl Subject {
     }
 }
 
+/// A recipient who was taken out of the transaction at `RCPT`, and whom its end still concerns.
+pub struct Absent {
+    pub recipient: Recipient,
+    pub cause: Absence,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Absence {
+    /// The sender was told to try it again.
+    Postponed,
+    /// It was discarded, and the sender will take the message's answer for its own.
+    Dropped,
+}
+
 /// Whether the MTA has accepted recipients that the message does not hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MissingRecipients {
@@ -58,8 +72,7 @@ pub struct Message {
     pub from: String,
     pub missing_recipients: MissingRecipients,
     recipients: Vec<Recipient>,
-    /// Recipients that were told to come back in a transaction of their own.
-    postponed: Vec<Recipient>,
+    absent: Vec<Absent>,
     headers: Vec<(Origin, String)>,
     header_bytes: [usize; 4],
     /// Of the recipients and subjects.
@@ -127,8 +140,8 @@ impl Message {
         &self.recipients
     }
 
-    pub(super) fn postponed(&self) -> &[Recipient] {
-        &self.postponed
+    pub(super) fn absent(&self) -> &[Absent] {
+        &self.absent
     }
 
     /// One recipient past the limit is kept, so that the judge sees it and refuses.
@@ -150,13 +163,13 @@ impl Message {
         std::mem::take(&mut self.recipients)
     }
 
-    /// Notes that the last recipient is to come back. It still has to be dropped.
-    pub(super) fn postpone_last_recipient(&mut self) {
+    /// Notes why the last recipient is about to be taken out.
+    pub(super) fn note_absence(&mut self, cause: Absence) {
         if let Some(recipient) = self.recipients.last()
-            && self.postponed.len() < limits::RECIPIENTS
+            && self.absent.len() < limits::RECIPIENTS
         {
             self.address_bytes += recipient.held_bytes();
-            self.postponed.push(recipient.clone());
+            self.absent.push(Absent { recipient: recipient.clone(), cause });
         }
     }
 

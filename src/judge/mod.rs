@@ -6,13 +6,13 @@
 
 mod answer;
 mod audience;
+mod groups;
 mod look_up;
 mod message;
 mod recipients;
 mod retries;
 mod walk;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -33,9 +33,8 @@ use crate::verdict::{Decision, Origin, Reason, Verdict};
 use audience::{Audience, RecipientIndex};
 use recipients::Recipients;
 
-/// Headers, and addresses, of this size are dealt with in well under a millisecond.
+/// Headers of this size are read in well under a millisecond.
 const SMALL_HEADER_BYTES: usize = 4 << 10;
-const SMALL_ADDRESS_BYTES: usize = 16 << 10;
 
 /// The settings and the lists. Each verdict comes from one version of each list.
 pub struct Judge {
@@ -137,7 +136,7 @@ impl Judge {
         retries: &Retries,
         budget: &Budget,
     ) -> Result<Answer, Exhausted> {
-        let (mut groups, postponed) = self.decide_all(message, budget).await?;
+        let (mut groups, absent) = self.decide_all(message, budget).await?;
         for group in &mut groups {
             self.refuse_if_discard_is_blind(&mut group.decision, abilities);
         }
@@ -148,7 +147,7 @@ impl Judge {
                 return Ok(answer);
             }
         }
-        Ok(Recipients { message, abilities, retries }.conclude(groups, &postponed))
+        Ok(Recipients { message, abilities, retries }.conclude(groups, &absent))
     }
 
     /// A blind discard is safe only where every recipient gets the same verdict.
@@ -184,51 +183,6 @@ impl Judge {
             verdict == Verdict::Discard
                 || (has_later && matches!(verdict, Verdict::Hold | Verdict::Tag))
         }))
-    }
-
-    /// The recipients' decisions, and the verdicts of those who were postponed.
-    async fn decide_all(
-        &self,
-        message: &mut Message,
-        budget: &Budget,
-    ) -> Result<(Vec<Group>, Vec<Verdict>), Exhausted> {
-        if message.address_bytes() > SMALL_ADDRESS_BYTES {
-            budget.before_long_step()?;
-        }
-        // Recipients are many, and the different sets of lists that apply to them few.
-        let mut audiences = BTreeMap::<Audience, Members>::new();
-        if message.recipients().is_empty() {
-            audiences.entry(Audience::GENERAL).or_default().is_present = true;
-        }
-        for (position, recipient) in message.recipients().iter().enumerate() {
-            let members = audiences.entry(self.audience(Some(recipient))).or_default();
-            members.is_present = true;
-            members.accepted.push(position);
-        }
-        for (position, recipient) in message.postponed().iter().enumerate() {
-            audiences.entry(self.audience(Some(recipient))).or_default().postponed.push(position);
-        }
-        self.look_up(message, self.lists_of(audiences.keys()), Depth::Verdict, budget).await?;
-
-        let mut groups = Vec::<Group>::new();
-        let mut postponed = vec![Verdict::Accept; message.postponed().len()];
-        for (audience, members) in audiences {
-            if !groups.is_empty() {
-                budget.check()?;
-            }
-            let decision = self.decide_for(message, &audience, None);
-            for position in members.postponed {
-                postponed[position] = decision.verdict;
-            }
-            if members.is_present {
-                add_to_groups(&mut groups, decision, members.accepted);
-            }
-        }
-        for group in &mut groups {
-            group.recipients.sort_unstable();
-        }
-        groups.sort_by_key(|group| group.recipients.first().copied());
-        Ok((groups, postponed))
     }
 
     fn read_headers(&self, message: &mut Message, budget: &Budget) -> Result<(), Exhausted> {
@@ -313,34 +267,5 @@ impl Judge {
             self.lists[list].1.get().screen_all(senders, &mut clean);
         }
         clean
-    }
-}
-
-/// The recipients that have one audience, by position.
-#[derive(Default)]
-struct Members {
-    accepted: Vec<usize>,
-    postponed: Vec<usize>,
-    /// The audience has a part in this transaction, even if its recipients are unknown.
-    is_present: bool,
-}
-
-/// Recipients share a group, and so a line in the log, unless verdict or match tell them apart.
-fn add_to_groups(groups: &mut Vec<Group>, decision: Decision, recipients: Vec<usize>) {
-    let is_alike = |group: &&mut Group| {
-        let other = &group.decision;
-        (other.verdict, &other.matched, &other.dry_run)
-            == (decision.verdict, &decision.matched, &decision.dry_run)
-            && (other.verdict == Verdict::Accept || other.reason == decision.reason)
-    };
-    match groups.iter_mut().find(is_alike) {
-        Some(group) => {
-            group.recipients.extend(recipients);
-            group.decision.filter = group.decision.filter.max(decision.filter);
-            if group.decision.reason != decision.reason {
-                group.decision.reason = None;
-            }
-        }
-        None => groups.push(Group { decision, recipients }),
     }
 }

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::answer::{Abilities, Answer, Discarding, Group};
+use super::message::{Absence, Absent};
 use super::retries::{Note, Notes, Retries, Turn};
 use super::{Message, MissingRecipients};
 use crate::address::Recipient;
@@ -23,6 +24,7 @@ pub struct Transaction {
     /// Their envelope verdict, and the list behind it.
     verdict: Option<(Verdict, Option<Arc<str>>)>,
     batch: Option<u64>,
+    coin: Option<u64>,
     /// They have been told to sit out the next attempt.
     is_blocking_others: bool,
 }
@@ -38,14 +40,16 @@ impl Recipients<'_> {
     /// The answer to the recipient added last, whose envelope verdict the group has.
     pub fn admit(mut self, mut group: Group) -> Answer {
         let verdict = group.decision.verdict;
-        let is_dropped_now =
-            verdict == Verdict::Discard && self.abilities.discard == Discarding::AtRecipient;
-        if verdict.refuses() || is_dropped_now {
+        if verdict.refuses() {
             return Answer::for_group(group);
         }
         let is_first = self.message.transaction.verdict.is_none();
         if !self.join_transaction(&group.decision) {
             group.decision.overrule(Verdict::Defer, Reason::SendSeparately);
+            return Answer::for_group(group);
+        }
+        if verdict == Verdict::Discard && self.abilities.discard == Discarding::AtRecipient {
+            self.message.note_absence(Absence::Dropped);
             return Answer::for_group(group);
         }
         if !self.abilities.act_at_recipient {
@@ -69,12 +73,18 @@ impl Recipients<'_> {
         let note = notes.as_ref().map(|notes| notes.get(recipient)).unwrap_or_default();
         let will_be_removed = decision.verdict == Verdict::Discard && self.can_remove(recipient);
 
-        if note.turn == Turn::Last || !self.fits(decision, note, will_be_removed) {
+        let coin = &mut self.message.transaction.coin;
+        let sits_out = note.sits_out(|| *coin.get_or_insert_with(|| self.retries.new_coin()));
+        if sits_out || !self.fits(decision, note, will_be_removed) {
             self.postpone(note);
             return false;
         }
-        if let Some(notes) = notes.filter(|_| note.turn != Turn::Any) {
-            notes.set_turn(recipient, Turn::Any);
+        if let Some((notes, recipient)) = notes.zip(self.message.recipients().last()) {
+            match (note.turn, note.batch) {
+                (Turn::Waiting, Some(_)) => notes.set_turn(recipient, Turn::Returned),
+                (Turn::Waiting | Turn::NeverAsked, _) => notes.set_turn(recipient, Turn::Any),
+                _ => {}
+            }
         }
         let transaction = &mut self.message.transaction;
         transaction.batch = transaction.batch.or(note.batch);
@@ -102,37 +112,43 @@ impl Recipients<'_> {
     fn postpone(&mut self, note: Note) {
         let notes = self.retries.about(self.message);
         let Some((last, earlier)) = self.message.recipients().split_last() else { return };
-        notes.set_turn(last, Turn::Waiting);
+        if note.turn != Turn::Sometimes {
+            notes.set_turn(last, Turn::Waiting);
+        }
         // Without a queue id, the MTA itself may have deferred those whom we accepted. If it
         // does so at each attempt, this recipient must not wait behind them for ever.
         let is_starved = note.turn == Turn::Waiting && self.message.queue_id.is_empty();
         if is_starved && !self.message.transaction.is_blocking_others {
-            for recipient in earlier.iter().chain(self.message.postponed()) {
+            let absent = self.message.absent().iter().map(|absent| &absent.recipient);
+            for recipient in earlier.iter().chain(absent) {
                 notes.set_turn(recipient, Turn::Last);
             }
             self.message.transaction.is_blocking_others = true;
         }
-        self.message.postpone_last_recipient();
+        self.message.note_absence(Absence::Postponed);
     }
 
     fn can_remove(&self, recipient: &Recipient) -> bool {
-        self.abilities.discard == Discarding::ByRemoval && recipient.is_removable()
+        match self.abilities.discard {
+            Discarding::ByRemoval => recipient.is_removable(),
+            Discarding::AtRecipient => true,
+            Discarding::WholeMessage | Discarding::Blindly => false,
+        }
     }
 
-    /// The answer to the whole message. `postponed` has the verdicts that the recipients who
-    /// were postponed will get.
-    pub fn conclude(self, mut groups: Vec<Group>, postponed: &[Verdict]) -> Answer {
+    /// The answer to the whole message. `absent` has the verdicts of [`Message::absent`].
+    pub fn conclude(self, mut groups: Vec<Group>, absent: &[Verdict]) -> Answer {
         for group in &mut groups {
             if let Some(action) = self.not_offered(group.decision.verdict) {
                 group.decision.overrule(Verdict::Defer, Reason::NotOffered(action));
             }
         }
-        let verdict = match self.common_verdict(&groups) {
+        let verdict = match self.common_verdict(&groups, absent) {
             Some(verdict) => {
-                self.note_progress(&groups, verdict, postponed);
+                self.note_progress(&groups, verdict, absent);
                 verdict
             }
-            None if self.separate_next_time(&groups, postponed) => {
+            None if self.separate_next_time(&groups, absent) => {
                 return defer_all(groups, Reason::RecipientsDiffer);
             }
             None => self.compromise(&mut groups),
@@ -208,7 +224,7 @@ impl Recipients<'_> {
     }
 
     /// The verdict that gives each recipient its own, once the discarded ones are removed.
-    fn common_verdict(&self, groups: &[Group]) -> Option<Verdict> {
+    fn common_verdict(&self, groups: &[Group], absent: &[Verdict]) -> Option<Verdict> {
         let verdicts = groups.iter().map(|group| group.decision.verdict);
         let mut kept = verdicts.clone().filter(|&verdict| verdict != Verdict::Discard);
         let Some(first) = kept.next() else { return Some(Verdict::Discard) };
@@ -217,34 +233,59 @@ impl Recipients<'_> {
         }
         // A refusal would reach the sender in the name of those who discard, too.
         let discards = verdicts.clone().any(|verdict| verdict == Verdict::Discard);
-        (!discards || (!first.refuses() && self.can_remove_discarded(groups))).then_some(first)
+        let is_shared = if first.refuses() {
+            !discards && self.absent(absent, Absence::Dropped).all(|(_, verdict)| verdict == first)
+        } else {
+            !discards || self.can_remove_discarded(groups)
+        };
+        is_shared.then_some(first)
+    }
+
+    /// Each recipient who is absent for this cause, with its verdict.
+    fn absent<'s>(
+        &'s self,
+        verdicts: &'s [Verdict],
+        wanted: Absence,
+    ) -> impl Iterator<Item = (&'s Recipient, Verdict)> {
+        let absent = self.message.absent().iter().zip(verdicts);
+        absent.filter_map(move |(Absent { recipient, cause }, &verdict)| {
+            (*cause == wanted).then_some((recipient, verdict))
+        })
     }
 
     /// Brings the notes up to date after a transaction whose recipients agreed.
-    fn note_progress(&self, groups: &[Group], verdict: Verdict, postponed: &[Verdict]) {
-        if postponed.is_empty() && self.retries.is_empty() {
+    fn note_progress(&self, groups: &[Group], verdict: Verdict, absent: &[Verdict]) {
+        if absent.is_empty() && self.retries.is_empty() {
             return;
         }
         let notes = self.retries.about(self.message);
-        let mut returning: Vec<_> =
-            self.message.postponed().iter().zip(postponed.iter().copied()).collect();
-        if verdict == Verdict::Defer && !returning.is_empty() {
+        let mut returning: Vec<_> = self.absent(absent, Absence::Postponed).collect();
+        let all_are_deferred = returning.iter().all(|&(_, verdict)| verdict == Verdict::Defer);
+        if verdict == Verdict::Defer {
+            // This message may come back for days, and must not keep erasing another's notes.
+            if returning.is_empty() {
+                return;
+            }
             returning.extend(self.verdicts(groups));
         } else {
-            self.message.recipients().iter().for_each(|recipient| notes.forget(recipient));
-        }
-        match returning[..] {
-            [] => {}
-            [(only, _)] => notes.forget(only),
-            _ if returning.iter().all(|&(_, verdict)| verdict == Verdict::Defer) => {
-                notes.unite(returning.iter().map(|&(recipient, _)| recipient));
+            let done = self.verdicts(groups).chain(self.absent(absent, Absence::Dropped));
+            done.for_each(|(recipient, _)| notes.forget(recipient));
+            if all_are_deferred || returning.len() == 1 {
+                returning.iter().for_each(|(recipient, _)| notes.forget(recipient));
             }
-            _ => self.sort(&notes, &returning, None),
+            if returning.len() < 2 {
+                return;
+            }
+        }
+        if all_are_deferred {
+            notes.unite(returning.iter().map(|&(recipient, _)| recipient));
+        } else {
+            self.sort(&notes, &returning, None);
         }
     }
 
     /// Notes who differs. Returns false if that would not separate them.
-    fn separate_next_time(&self, groups: &[Group], postponed: &[Verdict]) -> bool {
+    fn separate_next_time(&self, groups: &[Group], absent: &[Verdict]) -> bool {
         if !self.abilities.refuse_recipient {
             return false;
         }
@@ -263,8 +304,9 @@ impl Recipients<'_> {
         let least_severe = candidates.filter(|&verdict| verdict != Verdict::Defer).min();
         let first = never_asked.first().copied().or(least_severe);
 
-        let postponed = self.message.postponed().iter().zip(postponed.iter().copied());
-        let returning: Vec<_> = self.verdicts(groups).chain(postponed).collect();
+        let mut returning: Vec<_> = self.verdicts(groups).collect();
+        returning.extend(self.absent(absent, Absence::Postponed));
+        returning.extend(self.absent(absent, Absence::Dropped));
         self.sort(&notes, &returning, first);
         true
     }

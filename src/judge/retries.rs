@@ -5,6 +5,7 @@
 //! meant for another message costs an attempt and nothing else.
 
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -27,6 +28,11 @@ pub enum Turn {
     Waiting,
     /// It sits out the next attempt, so that others get through.
     Last,
+    /// It was postponed, and has come back.
+    Returned,
+    /// It sits out half of its attempts, at random. Another message with the same envelope seems
+    /// to use up its `Last`, and only chance is sure to break such a cycle.
+    Sometimes,
     /// It was to sit out an attempt, and the MTA took it without asking.
     NeverAsked,
 }
@@ -39,6 +45,19 @@ pub struct Note {
     pub turn: Turn,
     /// The From header that the batch is for. Other mail obeys the note, but does not use it up.
     author: Option<u128>,
+}
+
+impl Note {
+    /// `coin` is tossed once for a transaction, so that a batch sits out as one.
+    pub fn sits_out(&self, coin: impl FnOnce() -> u64) -> bool {
+        match (self.turn, self.batch) {
+            (Turn::Last, _) => true,
+            (Turn::Sometimes, Some(batch)) => {
+                hash(&[&coin().to_le_bytes(), &batch.to_le_bytes()]).is_multiple_of(2)
+            }
+            _ => false,
+        }
+    }
 }
 
 /// What of the envelope stays the same from one attempt to the next. The narrower that is, the
@@ -63,6 +82,7 @@ struct Attempt {
 pub struct Retries {
     notes: Mutex<RecentMap<u128, Note>>,
     attempts: Mutex<RecentMap<u128, Attempt>>,
+    coins: AtomicU64,
 }
 
 impl Default for Retries {
@@ -70,6 +90,7 @@ impl Default for Retries {
         Self {
             notes: Mutex::new(RecentMap::new(NOTES, LIFETIME)),
             attempts: Mutex::new(RecentMap::new(MESSAGES, LIFETIME)),
+            coins: AtomicU64::new(0),
         }
     }
 }
@@ -77,6 +98,10 @@ impl Default for Retries {
 impl Retries {
     pub(super) fn is_empty(&self) -> bool {
         self.notes.lock().is_empty()
+    }
+
+    pub(super) fn new_coin(&self) -> u64 {
+        self.coins.fetch_add(1, Ordering::Relaxed)
     }
 
     pub(super) fn about(&self, message: &Message) -> Notes<'_> {
@@ -157,11 +182,14 @@ impl Notes<'_> {
                 let keys = self.keys(recipient);
                 let earlier = self.find(keys).map(|(_, note)| note).unwrap_or_default();
                 let batch = hash(&[&earlier.batch.unwrap_or_default().to_le_bytes(), &[number]]);
-                // Two such messages could also make each other's recipients sit out for ever.
-                // The batch is as good as a coin to break the tie.
-                let is_contested = earlier.author.is_some_and(|author| author != self.author);
-                let is_excused = turn == Turn::Last && is_contested && batch.is_multiple_of(2);
-                let turn = if is_excused { Turn::Any } else { turn };
+                let is_others = earlier.author.is_some_and(|author| author != self.author);
+                let turn = match (turn, earlier.turn) {
+                    (Turn::Last, Turn::Returned | Turn::Sometimes) => Turn::Sometimes,
+                    (Turn::Any, Turn::Last | Turn::Waiting | Turn::Sometimes) if is_others => {
+                        Turn::Sometimes
+                    }
+                    _ => turn,
+                };
                 (keys, Note { batch: Some(batch as u64), turn, author: Some(self.author) })
             })
             .collect();
@@ -174,14 +202,14 @@ impl Notes<'_> {
         }
     }
 
-    /// Puts recipients into one batch, unless another message has a use for theirs.
+    /// Puts recipients into one batch, unless they have one.
     pub fn unite<'r>(&self, recipients: impl Iterator<Item = &'r Recipient>) {
         let author = Some(self.author);
         let united = Note { batch: Some(self.author as u64), turn: Turn::Any, author };
         for recipient in recipients {
             let keys = self.keys(recipient);
-            let (key, note) = self.find(keys).unwrap_or((keys[0], united));
-            if note.author.is_none() || note.author == author {
+            let (key, note) = self.find(keys).unwrap_or((keys[0], Note::default()));
+            if note.batch.is_none() {
                 self.retries.notes.lock().insert(key, united, 1);
             }
         }

@@ -34,6 +34,9 @@ fn carries_out_every_action() {
     scenarios::headers(&server, &daemon);
     scenarios::mixed_recipients(&server);
     scenarios::forged_tags_are_removed(&server);
+    let dropped_for_amy =
+        Mail { sender: "discard@unwanted.example".into(), ..Mail::with_author("eve@bob.example") };
+    server.expect_within(3, dropped_for_amy.to(&[AMY, BOB]), &["discard", "reject"]);
     scenarios::verdicts_do_not_carry_over(&server, Mail::with_author);
     scenarios::edits_apply_in_an_open_session(&server, &daemon);
     let [release] = snippets("exim", "What each action does");
@@ -125,9 +128,11 @@ fn recipients_are_separated_even_if_requests_are_not_tied_together() {
     );
     let [macros] = snippets("exim", "Include them");
     let server = exim::start(&host, &macros);
-    for action in ["reject", "defer", "discard", "hold", "tag"] {
+    for action in ["reject", "discard", "hold", "tag"] {
         scenarios::expect_separated(&server, Mail::with_author, action, 3);
     }
+    let deferred = Mail::with_author("defer@unwanted.example").to(&[AMY, BOB]);
+    server.expect_within(3, deferred, &["defer", "accept"]);
 }
 
 #[test]

@@ -39,6 +39,11 @@ path = 'local.txt'
 name = 'amy'
 path = 'amy.txt'
 recipients = ['amy@our.example']
+
+[[list]]
+name = 'bob'
+path = 'bob.txt'
+recipients = ['bob@our.example']
 ";
 
 /// The scenarios' lists, under these further sections of configuration.
@@ -48,6 +53,7 @@ pub fn site(sections: &str) -> Site {
     site.write("local.txt", LOCAL_LIST);
     let for_amy = ACTIONS.map(|action| format!("{action}@unwanted.example {action}\n"));
     site.write("amy.txt", for_amy.concat());
+    site.write("bob.txt", "bob.example\n");
     site.configure(&format!("{sections}\n{LISTS}"));
     site
 }

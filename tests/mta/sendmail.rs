@@ -57,14 +57,13 @@ fn postmaster_is_reachable_when_it_is_a_virtual_user() {
     let mail = Mail::with_sender(&listed("reject")).to(&[POSTMASTER]);
     assert!(server.send(mail).queued.is_some());
 
-    // Removing Amy would remove postmaster too.
-    let mail = Mail::with_author(&listed("discard")).to(&[POSTMASTER, AMY]);
-    server.expect(mail.clone(), &[RefusedAtEnd("451 4.5.3"); 2]);
-    let second = server.send(mail);
-    assert!(
-        second.replies.recipients[1].starts_with("452") && second.queued.is_some(),
-        "{second:#?}"
-    );
+    // To Sendmail, refusing or removing Amy does the same to postmaster.
+    for action in ["reject", "defer", "discard"] {
+        for recipients in [[POSTMASTER, AMY], [AMY, POSTMASTER]] {
+            let outcome = server.send(Mail::with_sender(&listed(action)).to(&recipients));
+            assert!(outcome.queued.is_some(), "{outcome:#?}");
+        }
+    }
 }
 
 #[test]

@@ -3,20 +3,22 @@
 //! Whether a command is answered follows from the negotiated flags alone: one stray answer would
 //! shift all later ones.
 
+mod mailboxes;
 mod negotiation;
 mod packet;
 
 use std::net::IpAddr;
 
 use super::{Session, Step, label};
-use crate::address::{Address, Recipient, Syntax};
+use crate::address::{Recipient, Syntax};
 use crate::judge::{Abilities, Answer, Discarding, Message, Question};
 use crate::limits;
 use crate::rule::Reply;
 use crate::text::shortened;
 use crate::verdict::{TAG_HEADER, Verdict};
+use mailboxes::Mailboxes;
 use negotiation::{
-    ADD_HEADERS, Agreement, CHANGE_HEADERS, DELETE_RECIPIENTS, NO_REPLY_TO_CONNECT,
+    ADD_HEADERS, ADD_RECIPIENTS, Agreement, CHANGE_HEADERS, DELETE_RECIPIENTS, NO_REPLY_TO_CONNECT,
     NO_REPLY_TO_HEADER, NO_REPLY_TO_MAIL, QUARANTINE,
 };
 use packet::split_field;
@@ -57,8 +59,8 @@ pub struct Milter {
     /// Postfix is acting out an SMTP session for mail that it has already taken. A recipient
     /// that we refused would leave the message stuck.
     is_replayed: bool,
-    /// Two recipients may be one to Sendmail, which would remove both.
-    has_mapped_recipient: bool,
+    /// Empty unless the MTA is Sendmail.
+    mailboxes: Mailboxes,
 }
 
 impl Milter {
@@ -132,7 +134,7 @@ impl Milter {
         self.is_replayed = !raw.starts_with('<') && !has_port.unwrap_or(self.has_client_port);
         message.is_local =
             self.is_replayed && self.client.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        self.has_mapped_recipient = false;
+        self.mailboxes = Mailboxes::default();
         self.message = message;
         self.stage = Stage::Envelope;
     }
@@ -140,12 +142,12 @@ impl Milter {
     fn add_recipient(&mut self, raw: &[u8]) {
         let mut recipient = Recipient::new(raw, Syntax::Smtp);
         let resolved = &self.resolved_recipient[..];
-        if self.is_sendmail && recipient.is_plain() {
-            // Sendmail has applied its table of virtual users, and postmaster stays postmaster.
-            let target = Address::from_envelope(&String::from_utf8_lossy(resolved));
-            let own = recipient.address();
-            self.has_mapped_recipient |= target.local() != own.untagged().unwrap_or(own.local());
-        } else if !resolved.is_empty() {
+        if self.is_sendmail && !self.is_replayed {
+            self.mailboxes.add(resolved);
+        }
+        // Sendmail has applied its table of virtual users, but postmaster stays postmaster.
+        let may_be_mapped = self.is_sendmail && recipient.is_plain();
+        if !resolved.is_empty() && !may_be_mapped {
             recipient.set_resolved(resolved);
         }
         self.resolved_recipient.clear();
@@ -168,6 +170,7 @@ impl Milter {
 
     fn end_message(&mut self) {
         self.message = Message::default();
+        self.mailboxes = Mailboxes::default();
         self.stage = Stage::BetweenMessages;
     }
 
@@ -231,6 +234,11 @@ impl Milter {
         for &position in &answer.removed {
             packet::push(output, b'-', &[self.message.recipients()[position].raw(), b"\0"]);
         }
+        if self.agreement.is_some_and(|agreement| agreement.allows(ADD_RECIPIENTS)) {
+            for position in self.mailboxes.lost(&answer.removed) {
+                packet::push(output, b'+', &[self.message.recipients()[position].raw(), b"\0"]);
+            }
+        }
         if answer.removes_tags {
             // From the last to the first, since Postfix renumbers them and Sendmail does not.
             for number in (1..=self.message.forged_tags()).rev() {
@@ -288,7 +296,7 @@ impl Session for Milter {
 
     fn abilities(&self) -> Abilities {
         let allows = |action| self.agreement.is_some_and(|agreement| agreement.allows(action));
-        let can_remove = allows(DELETE_RECIPIENTS) && !self.has_mapped_recipient;
+        let can_remove = allows(DELETE_RECIPIENTS);
         Abilities {
             refuse_recipient: !self.is_replayed,
             act_at_recipient: false,
@@ -317,8 +325,11 @@ impl Session for Milter {
 
     fn finish(&mut self, question: Question, answer: &Answer) {
         match question {
-            Question::Recipient if answer.verdict.refuses() => self.message.drop_last_recipient(),
-            Question::Recipient => {}
+            Question::Recipient if answer.verdict.refuses() => {
+                self.message.drop_last_recipient();
+                self.mailboxes.refuse_last();
+            }
+            Question::Recipient => self.mailboxes.accept_last(),
             Question::Message | Question::Withheld => self.end_message(),
         }
     }

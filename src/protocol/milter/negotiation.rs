@@ -4,6 +4,7 @@ use super::packet;
 
 // What we may do to a message.
 pub const ADD_HEADERS: u32 = 0x01;
+pub const ADD_RECIPIENTS: u32 = 0x04;
 pub const DELETE_RECIPIENTS: u32 = 0x08;
 pub const CHANGE_HEADERS: u32 = 0x10;
 pub const QUARANTINE: u32 = 0x20;
@@ -51,7 +52,12 @@ impl Agreement {
         if version < 2 {
             return Err("the protocol version is below 2");
         }
-        let wanted = ADD_HEADERS | DELETE_RECIPIENTS | CHANGE_HEADERS | QUARANTINE | CHOOSE_MACROS;
+        let wanted = ADD_HEADERS
+            | CHANGE_HEADERS
+            | ADD_RECIPIENTS
+            | DELETE_RECIPIENTS
+            | QUARANTINE
+            | CHOOSE_MACROS;
         let actions = u32::from_be_bytes(*actions) & wanted;
 
         let skipped = NO_HELO | NO_BODY | NO_END_OF_HEADERS | NO_UNKNOWN;

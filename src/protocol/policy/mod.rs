@@ -41,6 +41,11 @@ impl Default for OpenMessages {
 }
 
 impl OpenMessages {
+    /// True if every earlier request about this message is sure to be remembered.
+    fn has_all_of(&self, request: &Request<'_>) -> bool {
+        request.began().is_some_and(|began| began > self.0.lock().complete_since())
+    }
+
     fn keep(&self, key: u128, remembered: Remembered) {
         let weight = match &remembered {
             Remembered::Open(message) => 2 * (size_of::<Message>() + message.held_bytes()),
@@ -150,9 +155,10 @@ impl Policy {
     fn read_whole_message(&mut self, request: &Request<'_>) {
         let asked = self.message.take_recipients();
         let asked: HashSet<_> = asked.iter().map(|to| to.raw().to_ascii_lowercase()).collect();
+        let may_be_forgotten = !request.instance.is_empty() && !self.open.has_all_of(request);
         for mut recipient in request.recipients().take(limits::RECIPIENTS + 1) {
             recipient.was_asked =
-                !asked.is_empty() && asked.contains(&recipient.raw().to_ascii_lowercase());
+                may_be_forgotten || asked.contains(&recipient.raw().to_ascii_lowercase());
             self.message.add_recipient(recipient);
         }
         request.add_headers(&mut self.message);
@@ -177,10 +183,10 @@ impl Policy {
             return;
         }
         if !is_known || request.recipient_count > self.message.recipients().len() {
-            let complete_since = self.open.0.lock().complete_since();
-            self.message.missing_recipients = match request.began() {
-                Some(began) if began > complete_since => MissingRecipients::NotAsked,
-                _ => MissingRecipients::Forgotten,
+            self.message.missing_recipients = if self.open.has_all_of(request) {
+                MissingRecipients::NotAsked
+            } else {
+                MissingRecipients::Forgotten
             };
         }
         self.abilities = Abilities { act_at_recipient: true, ..AT_THE_END };

@@ -79,12 +79,16 @@ impl<'a> Request<'a> {
         !self.headers.is_empty() || !self.recipients.is_empty()
     }
 
-    /// When Postfix began the message, which its `instance` has in hexadecimal.
+    /// When the MTA began the message. Both have that in their `instance`, after a process id.
     pub fn began(&self) -> Option<SystemTime> {
-        let mut numbers = self.instance.split('.').map(|part| u32::from_str_radix(part, 16).ok());
-        let (_process, seconds, micros) = (numbers.next()??, numbers.next()??, numbers.next()??);
-        let since_1970 = Duration::from_secs(seconds.into()) + Duration::from_micros(micros.into());
-        Some(SystemTime::UNIX_EPOCH + since_1970)
+        let mut parts = self.instance.split('.').skip(1);
+        let since_1970 = if self.context == Context::Exim {
+            Duration::from_micros(parts.next()?.parse().ok()?)
+        } else {
+            let mut number = || u32::from_str_radix(parts.next()?, 16).ok().map(u64::from);
+            Duration::from_secs(number()?) + Duration::from_micros(number()?)
+        };
+        SystemTime::UNIX_EPOCH.checked_add(since_1970)
     }
 
     /// A message with no recipient yet.

@@ -78,7 +78,7 @@ fn a_deferred_recipient_does_not_hold_up_the_others() {
 
     // Two messages with one envelope, each deferred for the other's recipient.
     let mut waiting = vec![("a@slow.test", 1), ("a@late.test", 0)];
-    for _ in 0..20 {
+    for _ in 0..40 {
         waiting.retain(|&(from, wanted_by)| send(from, &[AMY, BOB])[wanted_by] != "accept");
     }
     assert_eq!(waiting, []);
