@@ -16,6 +16,8 @@ use crate::verdict::FilterOutcome;
 
 /// The rules that lost are listed up to this many.
 const RULES_EXPLAINED: usize = 20;
+/// Ranking this many patterns takes well under a millisecond.
+const MANY_MATCHES: usize = 2000;
 
 /// What can be said about a version without looking into it.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -196,6 +198,9 @@ impl Blocklist {
         let mut matching_anyone = Vec::new();
         if self.summary.feed && !matching.is_empty() {
             matching_anyone = self.patterns.matching(&stranger_beside(address), budget)?;
+        }
+        if matching.len() > MANY_MATCHES {
+            budget.before_long_step()?;
         }
         let mut counting = Vec::new();
         let mut too_wide = Vec::new();

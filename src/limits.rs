@@ -20,6 +20,9 @@ pub const LIST_BYTES: u64 = 32 << 30;
 pub const PATTERN_BYTES: usize = 2048;
 pub const GLOBS: usize = 100_000;
 pub const EXPRESSIONS: usize = 10_000;
-/// Compiled size of one regular expression, and of all in a list.
+/// Compiled size of one regular expression.
 pub const COMPILED_EXPRESSION_BYTES: usize = 1 << 20;
-pub const COMPILED_EXPRESSIONS_BYTES: usize = 64 << 20;
+/// The text and compiled size of all of a list's patterns.
+pub const PATTERNS_BYTES: usize = 64 << 20;
+/// What a list's expressions may remember of earlier addresses.
+pub const PATTERN_CACHES_BYTES: usize = 32 << 20;

@@ -6,7 +6,7 @@ use bloomgate::bloom::{BloomFilter, KeyHash};
 use bloomgate::limits;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::support::milter::{CLEAN, Milter, RECIPIENT, connect};
+use crate::support::milter::{CLEAN, Milter, RECIPIENT, connect, packet};
 use crate::support::{BINARY, Daemon, Site, wait_until};
 
 /// Starts the daemon under a shell's `ulimit`.
@@ -239,4 +239,41 @@ fn patterns_past_their_limits_are_refused() {
         &["list.txt:1: skipped", "size limit", "list.txt:2: skipped", "limit of 2048 bytes"],
     );
     site.run(&["check", &format!("{}@x.test", "a".repeat(4000))]).assert(0, &[]);
+}
+
+#[test]
+fn connections_that_never_read_their_answers_hold_little() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    let site = Site::with_list(format!("junk.test REJECT {}", "x".repeat(370)));
+    let daemon = start_limited(&site, "-d 120000");
+    let endpoint = daemon.listener("milter");
+    let burst = [packet(b'M', &[b"<a@junk.test>"]), packet(b'R', &[]).repeat(800)].concat();
+    let deaf = |_| {
+        let mut milter = Milter::open(&endpoint);
+        milter.socket.write_all(&burst).unwrap();
+        milter
+    };
+    let mut crowd: Vec<_> = (0..600).map(deaf).collect();
+    assert!(!daemon.milter().refuses(CLEAN));
+    assert!((0..800).all(|_| crowd[0].answer().starts_with("550")));
+}
+
+#[test]
+fn a_message_that_costs_too_much_is_deferred_while_other_mail_flows() {
+    let expression = |number| format!("/([a-z]{{1,{number}}}x?){{80}}[0-9]@/\n");
+    let site = Site::with_list((60..90).map(expression).collect::<String>());
+    let daemon = site.start();
+    let mut costly = daemon.milter();
+    let addresses = (0..60).map(|number| format!("{}@d{number}.test,", "a".repeat(4000)));
+    costly.mail(format!("<{CLEAN}>"));
+    assert_eq!(costly.rcpt(RECIPIENT), "accept");
+    costly.header("From", addresses.collect::<String>());
+    costly.send(b'E', &[]);
+
+    assert!(!daemon.milter().refuses(CLEAN));
+    assert!(costly.answer().starts_with("451 4.3.0"));
+    let deferred = site.verdict_where(|line| line["verdict"] == "defer");
+    assert_eq!(deferred["reason"], "the message takes too long to check");
+    assert_eq!(site.verdicts()[0]["verdict"], "accept");
 }

@@ -135,8 +135,8 @@ fn hash_key(rng: &mut Rng) -> String {
 }
 
 fn regexp_key(rng: &mut Rng) -> String {
-    let local_part = regex::escape(pick(rng, LOCAL_PARTS));
-    let domain = regex::escape(pick(rng, DOMAINS));
+    let local_part = regex_syntax::escape(pick(rng, LOCAL_PARTS));
+    let domain = regex_syntax::escape(pick(rng, DOMAINS));
     match rng.u8(..5) {
         0 => format!("/^{local_part}@/"),
         1 => format!("/@{domain}$/"),

@@ -11,7 +11,7 @@ use super::{
 use crate::measure::{Failure, Outcome, ensure};
 
 /// Version 6, every action and every protocol flag.
-const OFFER: &[u8] = b"\0\0\0\x0dO\0\0\0\x06\0\0\x01\xff\0\x1f\xff\xff";
+pub const OFFER: &[u8] = b"\0\0\0\x0dO\0\0\0\x06\0\0\x01\xff\0\x1f\xff\xff";
 /// Abort twice and quit, as Postfix ends a session.
 const FAREWELL: &[u8] = b"\0\0\0\x01A\0\0\0\x01A\0\0\0\x01Q";
 const HEADER_LEADING_SPACE: u32 = 0x10_0000;

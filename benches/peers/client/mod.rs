@@ -37,7 +37,7 @@ impl Endpoint {
     }
 
     /// A blocking socket with no options set, as the MTAs leave theirs.
-    fn connect(&self) -> io::Result<File> {
+    pub fn connect(&self) -> io::Result<File> {
         let socket: OwnedFd = match self {
             Self::Unix(path) => UnixStream::connect(path)?.into(),
             Self::Tcp(address) => TcpStream::connect(address)?.into(),

@@ -16,9 +16,21 @@ use crate::workload::senders::{Senders, TOP_LEVEL_DOMAINS};
 pub const NAME: &str = "rspamd";
 
 pub fn start(bench: &Bench, list: &Path, entries: u64) -> Outcome<Server> {
+    start_with(bench, include_str!("rspamd.conf"), list, Senders::of(entries))
+}
+
+/// With a map of regular expressions, and the engine that is made for many of them.
+pub fn start_on_expressions(bench: &Bench, list: &Path, senders: Senders) -> Outcome<Server> {
+    let settings = include_str!("rspamd.conf")
+        .replace("prefilter = true;", "prefilter = true; regexp = true;")
+        .replace("disable_hyperscan = true;", "");
+    start_with(bench, &settings, list, senders)
+}
+
+fn start_with(bench: &Bench, settings: &str, list: &Path, senders: Senders) -> Outcome<Server> {
     let folder = bench.scratch()?;
     let path = |name| folder.path().join(name);
-    fs::write(path("rspamd.conf"), include_str!("rspamd.conf"))?;
+    fs::write(path("rspamd.conf"), settings)?;
     fs::write(path("start.lua"), "require('global_functions')()\n")?;
     fs::write(path("suffixes"), format!("{}\nexample\n", TOP_LEVEL_DOMAINS.join("\n")))?;
 
@@ -32,7 +44,7 @@ pub fn start(bench: &Bench, list: &Path, entries: u64) -> Outcome<Server> {
         command,
         endpoint: Endpoint::Unix(path("milter.sock")),
         protocol: Protocol::Milter(Mta::Postfix),
-        senders: Senders::of(entries),
+        senders,
         verdict_log: None,
         folder: Arc::new(folder),
     })

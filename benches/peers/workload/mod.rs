@@ -1,5 +1,6 @@
 //! Made-up addresses, and the files that hold them. Files are made once and kept.
 
+pub mod costly;
 pub mod edits;
 pub mod formats;
 pub mod senders;

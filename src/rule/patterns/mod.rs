@@ -1,10 +1,15 @@
-//! Globs and regular expressions, which no filter can hold.
+//! Globs and regular expressions, which no Bloom filter can hold.
+//!
+//! A pattern is tried only on addresses that hold a piece of text that it needs. Expressions
+//! that need no telling text share a few automata instead. Matching never fails, but gives up
+//! when its budget is exhausted.
+
+mod expression;
+mod prefilter;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use aho_corasick::AhoCorasick;
-use regex::bytes::{RegexSet, RegexSetBuilder};
 use wildmatch::WildMatch;
 
 use super::{Kind, Rule};
@@ -12,9 +17,15 @@ use crate::address::Address;
 use crate::budget::{Budget, Exhausted};
 use crate::limits;
 use crate::text::grouped;
+use expression::{Compiler, Expression, ExpressionSet};
+use prefilter::{Needs, Prefilter};
 
-/// Expressions compiled together. One huge set would outgrow its automaton's cache.
-const SET_SIZE: usize = 500;
+/// Later copies of one pattern can neither win nor be shown to lose.
+const COPIES: usize = 20;
+/// Steps, each a byte of the address against a part of the pattern, in about a millisecond.
+const QUICK_STEPS: usize = 150_000;
+/// The clock is read about once for this many steps.
+const STEPS_PER_CHECK: usize = 10_000;
 
 /// A list's patterns, in file order.
 #[derive(Default)]
@@ -26,11 +37,19 @@ pub struct Patterns {
 /// Knows patterns by their positions among the rules.
 #[derive(Default)]
 struct Matcher {
-    /// Finds one literal piece of each glob, so that only a few globs are tried.
-    pieces: Option<AhoCorasick>,
-    globs_by_piece: Vec<Vec<(usize, WildMatch)>>,
-    globs_without_piece: Vec<(usize, WildMatch)>,
-    expressions: Vec<(Vec<usize>, RegexSet)>,
+    prefilter: Prefilter,
+    /// One for each rule.
+    tests: Vec<Test>,
+    sets: Vec<ExpressionSet>,
+}
+
+/// How to try a pattern that the prefilter has let through.
+enum Test {
+    /// With the [`byte_mask`] of its fixed text, which rules out most addresses at once.
+    Glob(u64),
+    Expression(Box<Expression>),
+    /// It is in a set, or is a late copy.
+    None,
 }
 
 impl Patterns {
@@ -54,10 +73,8 @@ impl Patterns {
             (expressions, limits::EXPRESSIONS, "regular expressions"),
         ] {
             if count > limit {
-                return Err(format!(
-                    "it has more than the limit of {} {what}",
-                    grouped(limit as u64)
-                ));
+                let limit = grouped(limit as u64);
+                return Err(format!("it has more than the limit of {limit} {what}"));
             }
         }
         Ok(())
@@ -69,101 +86,127 @@ impl Patterns {
 
     /// The positions of the rules that match, in file order.
     pub fn matching(&self, address: &Address, budget: &Budget) -> Result<Vec<usize>, Exhausted> {
-        budget.check()?;
         let mut found = Vec::new();
-        if !self.rules.is_empty() {
-            for spelling in address.spellings() {
-                self.matcher.collect_matches(&spelling, &mut found);
-            }
-            found.sort_unstable();
-            found.dedup();
+        let mut meter = Meter { budget, unchecked_steps: 0 };
+        for spelling in address.spellings() {
+            self.collect_matches(&spelling, &mut meter, &mut found)?;
         }
+        found.sort_unstable();
+        found.dedup();
         Ok(found)
+    }
+
+    fn collect_matches(
+        &self,
+        text: &str,
+        meter: &mut Meter<'_>,
+        found: &mut Vec<usize>,
+    ) -> Result<(), Exhausted> {
+        let bytes_present = byte_mask(text.bytes());
+        meter.charge(text.len() * prefilter::STEPS_PER_BYTE)?;
+        for position in self.matcher.prefilter.candidates(text) {
+            meter.charge(1)?;
+            let is_match = match &self.matcher.tests[position] {
+                Test::Glob(bytes_needed) if bytes_needed & !bytes_present == 0 => {
+                    let glob = &self.rules[position].key;
+                    meter.charge(glob.len() * text.len())?;
+                    WildMatch::new(glob).matches(text)
+                }
+                Test::Expression(expression) => {
+                    meter.charge(expression.states() * text.len())?;
+                    expression.matches(text)
+                }
+                Test::Glob(_) | Test::None => false,
+            };
+            if is_match {
+                found.push(position);
+            }
+        }
+        for set in &self.matcher.sets {
+            meter.charge(set.states() * text.len())?;
+            set.collect_matches(text, found);
+        }
+        Ok(())
+    }
+}
+
+/// Keeps a run of steps within a budget.
+struct Meter<'a> {
+    budget: &'a Budget,
+    unchecked_steps: usize,
+}
+
+impl Meter<'_> {
+    /// Call before work that takes at most this many steps.
+    fn charge(&mut self, steps: usize) -> Result<(), Exhausted> {
+        self.unchecked_steps += steps;
+        if self.unchecked_steps < STEPS_PER_CHECK {
+            return Ok(());
+        }
+        self.unchecked_steps = 0;
+        if steps > QUICK_STEPS { self.budget.before_long_step() } else { self.budget.check() }
     }
 }
 
 impl Matcher {
     fn compile(rules: &[Rule]) -> Result<Self, String> {
-        let (globs, expressions): (Vec<_>, Vec<_>) =
-            (0..rules.len()).partition(|&index| rules[index].kind == Kind::Glob);
-        Patterns::check_counts(globs.len(), expressions.len())?;
-        let mut matcher = Self::default();
-        matcher.add_globs(rules, &globs)?;
-        for set in expressions.chunks(SET_SIZE) {
-            let keys = set.iter().map(|&index| rules[index].key.as_str());
-            let share = limits::COMPILED_EXPRESSIONS_BYTES / expressions.len() * set.len();
-            let compiled = compile_set(keys, share).map_err(|_| {
-                let megabytes = limits::COMPILED_EXPRESSIONS_BYTES >> 20;
-                format!("its regular expressions compile to more than the limit of {megabytes} MB")
-            })?;
-            matcher.expressions.push((set.to_vec(), compiled));
-        }
-        Ok(matcher)
-    }
-
-    fn add_globs(&mut self, rules: &[Rule], globs: &[usize]) -> Result<(), String> {
-        let pieces_of = |index: usize| rules[index].key.split(['*', '?']).filter(|p| !p.is_empty());
-        let mut uses = HashMap::<&str, usize>::new();
-        for piece in globs.iter().flat_map(|&index| pieces_of(index)) {
-            *uses.entry(piece).or_default() += 1;
-        }
-        let mut by_piece = HashMap::<&str, Vec<_>>::new();
-        for &index in globs {
-            let glob = (index, WildMatch::new(&rules[index].key));
-            let rarest = pieces_of(index).min_by_key(|p| (uses[p], usize::MAX - p.len()));
-            match rarest {
-                Some(piece) => by_piece.entry(piece).or_default().push(glob),
-                None => self.globs_without_piece.push(glob),
+        let globs = rules.iter().filter(|rule| rule.kind == Kind::Glob).count();
+        Patterns::check_counts(globs, rules.len() - globs)?;
+        let mut bytes = 0;
+        let mut add_bytes = |more: usize| {
+            bytes += more;
+            if bytes <= limits::PATTERNS_BYTES {
+                return Ok(());
             }
-        }
-        let (pieces, globs): (Vec<_>, _) = by_piece.into_iter().unzip();
-        self.globs_by_piece = globs;
-        if !pieces.is_empty() {
-            self.pieces = Some(AhoCorasick::new(pieces).map_err(|error| error.to_string())?);
-        }
-        Ok(())
-    }
+            let megabytes = limits::PATTERNS_BYTES >> 20;
+            Err(format!("its patterns take more than the limit of {megabytes} MB"))
+        };
+        add_bytes(rules.iter().map(|rule| size_of_val(rule) + rule.key.len()).sum())?;
 
-    fn collect_matches(&self, text: &str, found: &mut Vec<usize>) {
-        let pieces = self.pieces.iter().flat_map(|p| p.find_overlapping_iter(text));
-        let mut pieces: Vec<_> = pieces.map(|piece| piece.pattern().as_usize()).collect();
-        pieces.sort_unstable();
-        pieces.dedup();
-        let globs = pieces.iter().flat_map(|&piece| &self.globs_by_piece[piece]);
-        for (index, glob) in globs.chain(&self.globs_without_piece) {
-            found.extend(glob.matches(text).then_some(index));
+        let compiler = Compiler::new();
+        let mut copies = HashMap::<&str, usize>::new();
+        let mut tests = Vec::with_capacity(rules.len());
+        let mut needs = Vec::new();
+        let mut unfiltered = Vec::new();
+        for (position, Rule { kind, key, .. }) in rules.iter().enumerate() {
+            let copy = copies.entry(key).or_default();
+            *copy += 1;
+            let test = if *copy > COPIES {
+                Test::None
+            } else if *kind == Kind::Glob {
+                needs.push((position, Needs::Glob(key)));
+                Test::Glob(byte_mask(key.bytes().filter(|byte| !matches!(byte, b'*' | b'?'))))
+            } else {
+                let syntax = expression::parse(key)?;
+                let expression = compiler.compile(&syntax)?;
+                add_bytes(expression.bytes())?;
+                if let Some(texts) = Needs::of_expression(&syntax) {
+                    needs.push((position, texts));
+                    Test::Expression(Box::new(expression))
+                } else {
+                    unfiltered.push((position, expression.states()));
+                    Test::None
+                }
+            };
+            tests.push(test);
         }
-        for (indexes, set) in &self.expressions {
-            if set.is_match(text.as_bytes()) {
-                found.extend(set.matches(text.as_bytes()).iter().map(|at| indexes[at]));
-            }
-        }
+        let prefilter = Prefilter::new(&needs)?;
+        add_bytes(prefilter.bytes())?;
+        let sets = compiler.compile_sets(&unfiltered, |position| &rules[position].key)?;
+        Ok(Self { prefilter, tests, sets })
     }
 }
 
-/// Compiles keys of the form `/expression/`.
-fn compile_set<'a>(
-    keys: impl Iterator<Item = &'a str>,
-    size_limit: usize,
-) -> Result<RegexSet, regex::Error> {
-    // As in Postfix, classes are ASCII, which also keeps them small, unless the text is not.
-    let sources = keys.map(|key| {
-        let source = key.get(1..key.len().saturating_sub(1)).unwrap_or(key);
-        format!("{}{source}", if key.is_ascii() { "(?-u)" } else { "" })
-    });
-    RegexSetBuilder::new(sources).case_insensitive(true).size_limit(size_limit).build()
+/// One bit for each letter, digit and mark that occurs.
+fn byte_mask(bytes: impl Iterator<Item = u8>) -> u64 {
+    // Letters are moved to where no digit or mark lies.
+    let bit = |byte: u8| if byte.is_ascii_lowercase() { byte - b'a' + 1 } else { byte % 64 };
+    bytes.fold(0, |mask, byte| mask | 1 << bit(byte))
 }
 
 /// Says why `/expression/` cannot be used, if it cannot.
 pub fn check_expression(key: &str) -> Result<(), String> {
-    match compile_set([key].into_iter(), limits::COMPILED_EXPRESSION_BYTES) {
-        Ok(_) => Ok(()),
-        Err(error) => {
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default();
-            Err(cause.trim_start_matches("error: ").trim_end_matches('.').into())
-        }
-    }
+    Compiler::new().compile(&expression::parse(key)?).map(drop)
 }
 
 /// True if one pattern matches any of the texts.
@@ -172,11 +215,14 @@ pub fn pattern_matches(kind: Kind, key: &str, mut texts: impl Iterator<Item = St
         let glob = WildMatch::new(key);
         return texts.any(|text| glob.matches(&text));
     }
-    let set = compile_set([key].into_iter(), limits::COMPILED_EXPRESSION_BYTES);
-    set.is_ok_and(|set| texts.any(|text| set.is_match(text.as_bytes())))
+    let expression = expression::parse(key).and_then(|syntax| Compiler::new().compile(&syntax));
+    expression.is_ok_and(|expression| texts.any(|text| expression.matches(&text)))
 }
 
 /// True for a glob such as `order-*@shop.example`, which ranks before that domain's own entries.
 pub fn has_literal_domain(glob: &str) -> bool {
     glob.rsplit_once('@').is_some_and(|(_, domain)| !domain.contains(['*', '?']))
 }
+
+#[cfg(test)]
+mod tests;
