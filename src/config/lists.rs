@@ -75,10 +75,11 @@ pub(super) fn validate(
         return Err(fault("list", "there is none; add [[list]] with a `path`"));
     }
     let mut lists: Vec<Arc<List>> = Vec::new();
+    let mut names = std::collections::HashSet::new();
     for (index, raw) in raw.iter().enumerate() {
         let within = |Fault { key, cause }| fault(&format!("list {}: {key}", index + 1), cause);
         let list = list(raw, defaults).map_err(within)?;
-        if lists.iter().any(|earlier| earlier.name == list.name) {
+        if !names.insert(list.name.clone()) {
             let cause = format!(
                 "an earlier list is also named \"{}\"; give each its own `name`",
                 list.name
