@@ -2,6 +2,7 @@
 
 mod record;
 mod summary;
+mod tally;
 
 use std::collections::VecDeque;
 use std::fs::File;

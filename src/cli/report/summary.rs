@@ -1,42 +1,18 @@
 //! Counts verdicts, and draws them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::record::Record;
-use crate::text::{Printable, counted, grouped, shortened};
+use super::tally::Tally;
+use crate::text::{counted, grouped};
 use crate::verdict::Verdict;
 
-const TOP: usize = 10;
 const MAX_ROWS: i64 = 24;
 const ROW_MINUTES: [i64; 12] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
-
-#[derive(Default)]
-struct Tally(HashMap<String, u64>);
-
-impl Tally {
-    fn add(&mut self, name: &str) {
-        match self.0.get_mut(name) {
-            Some(count) => *count += 1,
-            None => drop(self.0.insert(name.into(), 1)),
-        }
-    }
-
-    fn write(&self, out: &mut impl Write, title: &str) -> io::Result<()> {
-        let mut top: Vec<_> =
-            self.0.iter().map(|(name, &count)| (std::cmp::Reverse(count), name)).collect();
-        top.sort_unstable();
-        let Some(width) = top.first().map(|(most, _)| grouped(most.0).len()) else { return Ok(()) };
-        writeln!(out, "\n{title}")?;
-        for (count, name) in top.into_iter().take(TOP) {
-            writeln!(out, "  {:>width$}  {}", grouped(count.0), Printable(&shortened(name, 100)))?;
-        }
-        Ok(())
-    }
-}
 
 #[derive(Default)]
 pub struct Summary {
