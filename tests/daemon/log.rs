@@ -80,6 +80,26 @@ fn a_rotated_log_is_followed_and_stays_private() {
 }
 
 #[test]
+fn a_rotation_to_a_file_that_cannot_be_opened_loses_no_line_uncounted() {
+    let site = Site::with_list("junk.test");
+    let daemon = site.start();
+    let mut milter = daemon.milter();
+    fs::rename(site.path("verdicts.log"), site.path("verdicts.log.1")).unwrap();
+    fs::create_dir(site.path("verdicts.log")).unwrap();
+    milter.sender("kept@x.test");
+    daemon.wait_for_stderr("verdicts still go to the rotated log");
+    wait_until("the line", || site.read("verdicts.log.1").contains("kept@x.test"));
+
+    fs::remove_file(site.path("verdicts.log.1")).unwrap();
+    milter.sender("lost@x.test");
+    daemon.wait_for_stderr("(1 in all): cannot open verdicts.log");
+    fs::remove_dir(site.path("verdicts.log")).unwrap();
+    milter.sender("after@x.test");
+    site.verdict_where(|line| line["sender"] == "after@x.test");
+    assert_eq!(daemon.status()["dropped_log_lines"], 1);
+}
+
+#[test]
 fn a_stalled_log_stalls_no_mail_and_every_line_is_written_or_counted() {
     const MESSAGES: u64 = 4000;
     let site = Site::with_list("junk.test");

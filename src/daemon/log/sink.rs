@@ -31,14 +31,24 @@ impl Target {
         Ok(Self::File(path.into(), file))
     }
 
-    /// Moves on to the new file once the old one has been rotated away.
-    fn follow_rotation(&mut self) {
-        let Self::File(path, file) = self else { return };
+    /// Moves on to the new file once the old one has been rotated away. If that cannot be opened,
+    /// the error names it.
+    fn follow_rotation(&mut self) -> io::Result<()> {
+        let Self::File(path, file) = self else { return Ok(()) };
         let identity = |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino());
-        if path.metadata().map(identity).ok() != file.metadata().map(identity).ok()
-            && let Ok(reopened) = Self::file(path)
-        {
-            *self = reopened;
+        if path.metadata().map(identity).ok() != file.metadata().map(identity).ok() {
+            let named =
+                |error| io::Error::other(format!("cannot open {}: {error}", path.display()));
+            *self = Self::file(path).map_err(named)?;
+        }
+        Ok(())
+    }
+
+    /// True if what is written here can never be read.
+    fn is_deleted(&self) -> bool {
+        match self {
+            Self::Stderr => false,
+            Self::File(_, file) => file.metadata().is_ok_and(|metadata| metadata.nlink() == 0),
         }
     }
 
@@ -119,7 +129,9 @@ impl Sink {
     }
 
     fn drain_into(&self, mut target: Target) {
-        let (mut batch, mut is_torn) = (Vec::new(), false);
+        let mut batch = Vec::new();
+        let mut is_torn = false;
+        let mut has_warned = false;
         loop {
             self.filled.wait_while(&mut self.queue.lock(), |queue| queue.lines.is_empty());
             std::thread::sleep(GATHERING);
@@ -128,10 +140,23 @@ impl Sink {
             queue.writing = count_lines(&batch);
             drop(queue);
 
-            target.follow_rotation();
+            let mut outcome = target.follow_rotation();
+            match &outcome {
+                Ok(()) => has_warned = false,
+                // The rotated file is better than none, for as long as it exists.
+                Err(error) if !target.is_deleted() => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::error!("{error}; verdicts still go to the rotated log");
+                    }
+                    outcome = Ok(());
+                }
+                Err(_) => {}
+            }
             let mut rest = &batch[..];
-            // Half a line from before the disk filled must not spoil the next one.
-            let mut outcome = target.write(&mut if is_torn { b"\n" } else { &[][..] });
+            if outcome.is_ok() && is_torn {
+                // Half a line from before the disk filled must not spoil the next one.
+                outcome = target.write(&mut &b"\n"[..]);
+            }
             if outcome.is_ok() {
                 outcome = target.write(&mut rest);
                 is_torn =
@@ -139,7 +164,8 @@ impl Sink {
             }
             let mut queue = self.queue.lock();
             queue.dropped += count_lines(rest);
-            (queue.writing, queue.last_error) = (0, outcome.err().map(|error| error.to_string()));
+            queue.writing = 0;
+            queue.last_error = outcome.err().map(|error| error.to_string());
             drop(queue);
             batch.clear();
             batch.shrink_to(512 << 10);
