@@ -7,15 +7,20 @@ pub fn threads() -> usize {
     thread::available_parallelism().map_or(1, |cores| cores.get().min(4))
 }
 
-/// Runs `job` on this thread and `threads - 1` others.
+/// Runs `job` once for each number below `threads`, at the same time. A share for which the
+/// system has no thread to give runs on this one.
 pub fn in_parallel<T: Send>(threads: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
     thread::scope(|scope| {
         let job = &job;
-        let others: Vec<_> = (1..threads).map(|number| scope.spawn(move || job(number))).collect();
-        let own = job(0);
-        let others = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        std::iter::once(own).chain(others).collect()
+        let spawn = |number| thread::Builder::new().spawn_scoped(scope, move || job(number));
+        let others: Vec<_> = (1..threads).map(spawn).collect();
+        let mut results = vec![job(0)];
+        for (number, other) in (1..).zip(others) {
+            results.push(match other {
+                Ok(other) => other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(_) => job(number),
+            });
+        }
+        results
     })
 }

@@ -1,18 +1,20 @@
 //! Opens lists for a command. The daemon's saved state is read, and never written.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use super::{Failure, note};
 use crate::blocklist::Blocklist;
 use crate::config::{Config, List, ListFile};
-use crate::daemon::progress;
+use crate::daemon::{progress, raise_file_limit};
 use crate::fleet::{Channel, Publication};
-use crate::load::{
-    LoadError, Loader, Progress, Saved, Version, Workspace, approval, list_folder, shrinkage,
-};
+use crate::load::admit::{self, Admission, Fallback, LastGood};
+use crate::load::{LoadError, Loader, Progress, Saved, Version, Workspace, list_folder};
 
 /// Runs a job with a loader that leaves no files behind.
 pub fn loading<T>(list: &ListFile, job: impl FnOnce(&Loader<'_>) -> T) -> T {
+    // Each loaded list keeps a file open, and a shell's usual limit is 1,024.
+    static RAISE_LIMIT: Once = Once::new();
+    RAISE_LIMIT.call_once(|| _ = raise_file_limit());
     let progress = Progress::default();
     let loader = Loader { list, workspace: Workspace::Scratch, progress: &progress };
     progress::shown(&list.path, &progress, || job(&loader))
@@ -42,10 +44,12 @@ pub fn on_disk(config: &Config, list: &List) -> Result<Version, Failure> {
 
 /// Why the daemon would refuse this version of a feed, if it would.
 pub fn feed_refusal(config: &Config, list: &List, version: &Version) -> Option<LoadError> {
-    let is_guarded =
-        |file: &&ListFile| file.options.feed && !approval::is_given(&file.path, version.id());
-    let saved = list.file().filter(is_guarded).and_then(|_| saved(config, list))?;
-    shrinkage(saved.entries(), version.entries()).map(LoadError::Refused)
+    let file = list.file().filter(|file| file.options.feed)?;
+    let saved = saved(config, list);
+    match admit::admission(file, saved.as_ref().map(LastGood::from), version) {
+        Admission::Refuse { loss } => Some(LoadError::Refused(loss)),
+        Admission::Admit | Admission::Hold { .. } => None,
+    }
 }
 
 /// What Redis holds now, or else what the daemon last took from it.
@@ -77,18 +81,12 @@ pub fn for_judging(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failu
         }
         Err(error) => error,
     };
-    let last_good = saved.and_then(|saved| {
-        loading(file, |loader| {
-            loader.reopen(&saved).or_else(|_| loader.rebuild(&saved.text, saved.loaded()))
-        })
-        .ok()
-    });
-    let (blocklist, instead) = match last_good {
-        Some(version) => (version.blocklist, "using the last good version"),
-        None if file.options.feed && error.is_missing() => {
-            (Arc::new(Blocklist::empty()), "the feed is empty")
-        }
-        None => return Err(failure(file, &error)),
+    let last_good =
+        saved.and_then(|saved| loading(file, |loader| admit::restore(loader, &saved)).ok());
+    let (blocklist, instead) = match admit::fallback(file, last_good, &error) {
+        Fallback::LastGood(version) => (version.blocklist, "using the last good version"),
+        Fallback::Empty => (Arc::new(Blocklist::empty()), "the feed is empty"),
+        Fallback::Nothing => return Err(failure(file, &error)),
     };
     note(format!("{}; {instead}", error.describe(&file.path)));
     Ok(blocklist)

@@ -14,9 +14,10 @@ pub fn run(setup: &Setup) -> Outcome {
 }
 
 pub fn show(report: &ReloadReport) -> Outcome {
-    let (mut out, mut is_well) = (io::stdout().lock(), report.refused.is_none());
-    for outcome in &report.lists {
-        let status = &outcome.status;
+    let mut out = io::stdout().lock();
+    let mut is_well = report.refused.is_none();
+    for list in &report.lists {
+        let status = &list.status;
         let serving = format!(
             "serving version {}, {}",
             status.version,
@@ -28,10 +29,9 @@ pub fn show(report: &ReloadReport) -> Outcome {
             continue;
         }
         writeln!(out, "list {}: {serving}", Printable(&status.name))?;
-        outcome
-            .warnings
-            .iter()
-            .try_for_each(|warning| writeln!(out, "  {}", Printable(warning)))?;
+        for warning in &list.warnings {
+            writeln!(out, "  {}", Printable(warning))?;
+        }
     }
     for key in &report.needs_restart {
         writeln!(out, "the change to `{key}` takes effect only after a restart")?;

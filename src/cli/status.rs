@@ -79,12 +79,15 @@ fn describe_list(list: &ListStatus) -> Vec<String> {
         field("version", &format!("{}, loaded {} ago", list.version, span(list.age_seconds))),
         field("filter", &format!("{size}, {errors}")),
     ];
-    lines.extend(list.last_failure.iter().map(|failure| field("FAILING", failure)));
-    lines.extend(
-        list.publish_failure
-            .iter()
-            .map(|failure| field("FAILING", &format!("cannot publish: {failure}"))),
-    );
+    for (what, failure) in [
+        ("", &list.last_failure),
+        ("cannot publish: ", &list.publish_failure),
+        ("cannot be saved to disk: ", &list.save_failure),
+    ] {
+        if let Some(cause) = failure {
+            lines.push(field("FAILING", &format!("{what}{cause}")));
+        }
+    }
     lines
 }
 

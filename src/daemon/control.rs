@@ -8,18 +8,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::task::{JoinSet, spawn_blocking};
 
 use super::Shared;
+use super::claim::StateClaim;
 use super::listen::{SocketFile, bind_unix};
 use super::status::{ReloadReport, Status};
 
 const SOCKET: &str = "control.sock";
 /// A socket's path must fit in 108 bytes.
 const MAX_PATH_BYTES: usize = 100;
+/// How often the daemon checks that its lock and its socket are still in the state folder.
+const CLAIM_CHECK: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,11 +46,43 @@ fn at_socket<T>(state_dir: &Path, action: impl FnOnce(&Path) -> io::Result<T>) -
 
 pub(super) fn bind(state_dir: &Path) -> io::Result<(net::UnixListener, SocketFile)> {
     let socket = at_socket(state_dir, |path| bind_unix(path, 0o600))?;
-    Ok((socket, SocketFile(state_dir.join(SOCKET))))
+    Ok((socket, SocketFile::new(state_dir.join(SOCKET))?))
 }
 
-pub(super) async fn accept_all(socket: net::UnixListener, shared: Arc<Shared>) -> io::Result<()> {
-    let socket = UnixListener::from_std(socket)?;
+/// Answers on the control socket, and binds it again if it is deleted.
+pub(super) async fn serve(
+    mut socket: net::UnixListener,
+    claim: Arc<Mutex<StateClaim>>,
+    shared: Arc<Shared>,
+) -> io::Result<()> {
+    loop {
+        // The old socket lives until there is a new one, so that its inode is not used again.
+        let mut acceptor = JoinSet::new();
+        acceptor.spawn(accept_all(UnixListener::from_std(socket)?, shared.clone()));
+        socket = next_socket(&claim).await?;
+        tracing::warn!("the control socket was deleted, and has been made again");
+    }
+}
+
+/// Keeps renewing the claim, and returns when that has taken a new socket.
+async fn next_socket(claim: &Arc<Mutex<StateClaim>>) -> io::Result<net::UnixListener> {
+    let mut last_cause = String::new();
+    loop {
+        tokio::time::sleep(CLAIM_CHECK).await;
+        let claim = claim.clone();
+        match spawn_blocking(move || claim.lock().renew()).await? {
+            Ok(Some(socket)) => return Ok(socket),
+            Ok(None) => last_cause.clear(),
+            Err(error) if error.to_string() == last_cause => {}
+            Err(error) => {
+                last_cause = error.to_string();
+                tracing::error!("the state folder was deleted, and cannot be taken again: {error}");
+            }
+        }
+    }
+}
+
+async fn accept_all(socket: UnixListener, shared: Arc<Shared>) {
     loop {
         match socket.accept().await {
             Ok((stream, _)) => drop(tokio::spawn(answer(stream, shared.clone()))),
@@ -75,7 +112,7 @@ async fn answer(mut stream: UnixStream, shared: Arc<Shared>) -> io::Result<()> {
 fn ask<T: DeserializeOwned>(
     state_dir: &Path,
     request: &Request,
-    patience: Option<Duration>,
+    timeout: Option<Duration>,
 ) -> io::Result<Option<T>> {
     let mut stream = match at_socket(state_dir, |path| net::UnixStream::connect(path)) {
         Err(error)
@@ -85,7 +122,7 @@ fn ask<T: DeserializeOwned>(
         }
         stream => stream?,
     };
-    stream.set_read_timeout(patience)?;
+    stream.set_read_timeout(timeout)?;
     stream.write_all(&serde_json::to_vec(request)?)?;
     stream.shutdown(std::net::Shutdown::Write)?;
     match serde_json::from_reader(io::BufReader::new(stream)) {
@@ -97,8 +134,8 @@ fn ask<T: DeserializeOwned>(
     }
 }
 
-pub fn status(state_dir: &Path, patience: Duration) -> io::Result<Option<Status>> {
-    ask(state_dir, &Request::Status, Some(patience))
+pub fn status(state_dir: &Path, timeout: Duration) -> io::Result<Option<Status>> {
+    ask(state_dir, &Request::Status, Some(timeout))
 }
 
 pub fn reload(state_dir: &Path, list: Option<&str>) -> io::Result<Option<ReloadReport>> {

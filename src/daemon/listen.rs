@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
@@ -15,17 +15,34 @@ use crate::config::Endpoint;
 const BACKLOG: i32 = 4096;
 
 pub struct Listener {
-    pub socket: OwnedFd,
-    pub endpoint: Endpoint,
     /// Removed when dropped. A socket that systemd made is not ours to remove.
     pub file: Option<SocketFile>,
+    pub socket: OwnedFd,
+    pub endpoint: Endpoint,
 }
 
-pub struct SocketFile(pub PathBuf);
+/// The name of a socket that we have bound. Dropping it removes the name, if it is still ours.
+pub struct SocketFile {
+    path: PathBuf,
+    inode: u64,
+}
+
+impl SocketFile {
+    pub fn new(path: PathBuf) -> io::Result<Self> {
+        Ok(Self { inode: path.symlink_metadata()?.ino(), path })
+    }
+
+    /// False once the socket has been deleted or replaced.
+    pub fn is_in_place(&self) -> bool {
+        self.path.symlink_metadata().is_ok_and(|metadata| metadata.ino() == self.inode)
+    }
+}
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
+        if self.is_in_place() {
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }
 
@@ -70,7 +87,7 @@ impl Listener {
             Endpoint::Unix(path) => Ok(Self {
                 socket: bind_unix(path, mode)?.into(),
                 endpoint: endpoint.clone(),
-                file: Some(SocketFile(path.clone())),
+                file: Some(SocketFile::new(path.clone())?),
             }),
         }
     }

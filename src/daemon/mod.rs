@@ -1,4 +1,4 @@
-//! The daemon: one thread serves every connection, and each list has a thread that loads it.
+//! The daemon: one thread serves every connection, and a few others load the lists.
 
 mod claim;
 mod connections;
@@ -21,11 +21,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
 
+pub use os::raise_file_limit;
+
 use crate::config::{Config, Endpoint, Setup};
 use crate::limits;
+use claim::StateClaim;
 use connections::Connections;
 use listen::Listener;
 use log::Log;
@@ -53,8 +57,8 @@ impl StartError {
         Self::Config(format!("{}: {key}: {cause}", config.origin))
     }
 
-    /// The same message, for a fault that a later start may not meet.
-    fn may_pass(self) -> Self {
+    /// The same message, for a temporary error: systemd then starts the daemon again.
+    fn into_transient(self) -> Self {
         io::Error::other(self.to_string()).into()
     }
 }
@@ -85,6 +89,10 @@ impl Shared {
         }
     }
 
+    fn tell_systemd(&self) {
+        systemd::alive(&self.lists.headline().line(self.counters.totals().values().sum()));
+    }
+
     /// Reloads one list, or else the configuration and every list.
     async fn reload(self: Arc<Self>, list: Option<String>) -> io::Result<ReloadReport> {
         let mut supervisor = self.supervisor.clone().lock_owned().await;
@@ -107,7 +115,7 @@ pub fn run(setup: Setup) -> Result<(), StartError> {
     os::keep_heap_small();
     let inherited = listen::inherited()?;
     let config = setup.load().map_err(|error| StartError::Config(error.to_string()))?;
-    let _lock = claim::state_folder(&config)?;
+    let claim = Arc::new(Mutex::new(StateClaim::new(&config)?));
     let listeners = claim::listeners(&config, inherited)?;
     let log = Arc::new(Log::install(&config.log).map_err(|error| {
         let file = config.log.file.clone().unwrap_or_default();
@@ -118,7 +126,7 @@ pub fn run(setup: Setup) -> Result<(), StartError> {
         .enable_all()
         .max_blocking_threads(64)
         .build()?;
-    let outcome = runtime.block_on(serve(setup, config, listeners, log.clone()));
+    let outcome = runtime.block_on(serve(setup, config, claim.clone(), listeners, log.clone()));
     runtime.shutdown_background();
     log.flush();
     outcome
@@ -129,24 +137,29 @@ pub fn error_prefix() -> &'static str {
     if systemd::stderr_is_journal() { "<3>" } else { "" }
 }
 
+/// How many connections fit beside the descriptors of lists, loads, logs and commands.
+fn connection_capacity(descriptors: usize, lists: usize) -> usize {
+    // A list has two files open once it is edited, and may have a connection to Redis.
+    let wanted = 48 + 12 * lists.min(3) + 3 * lists;
+    let free = descriptors.saturating_sub(lists);
+    descriptors.saturating_sub(wanted).max(free / 2).min(limits::CONNECTIONS)
+}
+
 async fn serve(
     setup: Setup,
     config: Config,
+    claim: Arc<Mutex<StateClaim>>,
     listeners: Vec<(Service, Listener)>,
     log: Arc<Log>,
 ) -> Result<(), StartError> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut stop = std::pin::pin!(async {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     });
-    let (control, _control_file) = control::bind(&config.state_dir).map_err(|error| {
-        StartError::config(&config, "state_dir", format!("cannot make the control socket: {error}"))
-    })?;
-    // Loads, logs and commands need descriptors too.
-    let files = os::raise_file_limit();
-    let capacity = (files - (48 + 12 * config.lists.len()).min(files / 2)).min(limits::CONNECTIONS);
+    let control = claim.lock().renew()?.expect("the first renewal binds the control socket");
+    let capacity = connection_capacity(os::raise_file_limit(), config.lists.len());
     let mut heartbeat = tokio::time::interval(systemd::heartbeat_period());
     heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
 
@@ -158,7 +171,10 @@ async fn serve(
     let supervisor = loop {
         tokio::select! {
             loaded = &mut loading => break loaded.map_err(io::Error::from)??,
-            _ = heartbeat.tick() => systemd::still_starting(),
+            _ = heartbeat.tick() => {
+                lists.check_for_stalls();
+                systemd::still_starting();
+            }
             () = &mut stop => return Ok(()),
         }
     };
@@ -175,26 +191,28 @@ async fn serve(
             .collect(),
         started: Timestamp::now(),
     });
-    let (mut acceptors, mut socket_files) = (tokio::task::JoinSet::new(), Vec::new());
+    let mut acceptors = tokio::task::JoinSet::new();
+    let mut socket_files = Vec::new();
     for (service, listener) in listeners {
         let is_tcp = matches!(listener.endpoint, Endpoint::Inet(_));
         acceptors.spawn(serve::accept_all(listener.socket, is_tcp, service, shared.clone()));
         socket_files.push(listener.file);
     }
-    acceptors.spawn(control::accept_all(control, shared.clone()));
+    acceptors.spawn(control::serve(control, claim, shared.clone()));
     let places: Vec<_> =
         shared.listeners.iter().map(|(service, place)| format!("{service} on {place}")).collect();
     tracing::info!(
         "ready: {}",
         if places.is_empty() { "no listeners".into() } else { places.join(", ") }
     );
-    systemd::alive(&shared.status().headline());
+    shared.tell_systemd();
     systemd::ready();
 
     loop {
         tokio::select! {
             _ = heartbeat.tick() => {
-                systemd::alive(&shared.status().headline());
+                shared.lists.check_for_stalls();
+                shared.tell_systemd();
                 shared.log.report_drops();
                 shared.connections.close_idle();
             }
@@ -206,10 +224,14 @@ async fn serve(
     }
     tracing::info!("stopping");
     systemd::stopping();
-    acceptors.shutdown().await;
     drop(socket_files);
+    acceptors.shutdown().await;
     shared.connections.drain(DRAIN_TIME).await;
-    let wind_down = spawn_blocking(move || drop(shared.supervisor.blocking_lock().take()));
+    let wind_down = spawn_blocking(move || {
+        if let Some(supervisor) = shared.supervisor.blocking_lock().take() {
+            supervisor.stop(WIND_DOWN_TIME);
+        }
+    });
     let _ = tokio::time::timeout(WIND_DOWN_TIME, wind_down).await;
     Ok(())
 }

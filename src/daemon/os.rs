@@ -2,12 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
 
 /// Not in the libc crate for every target, but the same on all that Rust supports.
 const F_SETSIG: libc::c_int = 10;
@@ -15,12 +15,28 @@ const F_SETSIG: libc::c_int = 10;
 const REMOTE_FILE_SYSTEMS: [u32; 7] =
     [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x0102_1997, 0x00c3_6400];
 
-/// Whether any process has the file open for writing. Only its owner, or root, can be told.
-pub fn has_writers(path: &Path) -> Option<bool> {
+/// What asking for a read lease tells of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lease {
+    NoWriters,
+    /// Some process has it open for writing.
+    HasWriters,
+    /// Only the file's owner and root are told, and only on a local file system.
+    Unavailable,
+}
+
+pub fn probe_lease(path: &Path) -> Lease {
+    // An open that can tell nothing would only blur the count of opens and closes.
+    let user = geteuid();
+    if !user.is_root() && !path.metadata().is_ok_and(|metadata| metadata.uid() == user.as_raw()) {
+        return Lease::Unavailable;
+    }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-    if REMOTE_FILE_SYSTEMS.contains(&(rustix::fs::fstatfs(&file).ok()?.f_type as u32)) {
-        return None;
+    let Ok(file) = rustix::fs::open(path, flags, Mode::empty()) else { return Lease::Unavailable };
+    let is_local = rustix::fs::fstatfs(&file)
+        .is_ok_and(|system| !REMOTE_FILE_SYSTEMS.contains(&(system.f_type as u32)));
+    if !is_local {
+        return Lease::Unavailable;
     }
     // SAFETY: both calls take an open descriptor and integers. A read lease is granted only
     // without writers, and ends when `file` closes. One that breaks before then sends SIGURG,
@@ -29,8 +45,13 @@ pub fn has_writers(path: &Path) -> Option<bool> {
         libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) == 0
             && libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) == 0
     };
-    let is_busy = std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN);
-    (granted || is_busy).then_some(!granted)
+    if granted {
+        Lease::NoWriters
+    } else if std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN) {
+        Lease::HasWriters
+    } else {
+        Lease::Unavailable
+    }
 }
 
 /// Hands back the memory that a load has freed, which glibc would otherwise keep.
@@ -49,6 +70,11 @@ pub fn keep_heap_small() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+        // Each thread's arena reserves 64 MB of address space. Without a limit on that, they are
+        // worth having: mail then never waits for the allocator's lock during a load.
+        if getrlimit(Resource::As).current.is_some() {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
     }
 }
 

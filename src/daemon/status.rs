@@ -40,21 +40,48 @@ pub struct ListStatus {
     pub last_failure: Option<String>,
     /// Why Redis does not hold the version being served.
     pub publish_failure: Option<String>,
+    /// Why the version being served might not survive a power cut.
+    pub save_failure: Option<String>,
 }
 
-impl Status {
-    /// One line, for `systemctl status`.
-    pub fn headline(&self) -> String {
-        let entries = counted(self.lists.iter().map(|list| list.entries).sum(), "entry", "entries");
-        let verdicts = counted(self.verdicts.values().sum(), "verdict", "verdicts");
-        let mut line =
-            format!("{}, {entries}; {verdicts}", counted(self.lists.len() as u64, "list", "lists"));
-        for list in self
-            .lists
-            .iter()
-            .filter(|list| list.last_failure.is_some() || list.publish_failure.is_some())
-        {
-            line += &format!("; list {} is failing", list.name);
+impl ListStatus {
+    pub fn is_failing(&self) -> bool {
+        self.last_failure.is_some() || self.publish_failure.is_some() || self.save_failure.is_some()
+    }
+}
+
+/// Sums up the lists in one line, for `systemctl status`.
+#[derive(Default)]
+pub struct Headline {
+    lists: u64,
+    entries: u64,
+    failing: u64,
+    /// The first few that are failing.
+    names: Vec<String>,
+}
+
+impl Headline {
+    pub fn add(&mut self, list: &ListStatus) {
+        self.lists += 1;
+        self.entries += list.entries;
+        if list.is_failing() {
+            self.failing += 1;
+            if self.names.len() < 5 {
+                self.names.push(list.name.clone());
+            }
+        }
+    }
+
+    pub fn line(&self, verdicts: u64) -> String {
+        let lists = counted(self.lists, "list", "lists");
+        let entries = counted(self.entries, "entry", "entries");
+        let mut line = format!("{lists}, {entries}; {}", counted(verdicts, "verdict", "verdicts"));
+        for name in &self.names {
+            line += &format!("; list {name} is failing");
+        }
+        let unnamed = self.failing - self.names.len() as u64;
+        if unnamed > 0 {
+            line += &format!("; and {unnamed} more");
         }
         line
     }
@@ -62,10 +89,13 @@ impl Status {
 
 /// How loading one list went.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct ListReport {
     pub status: ListStatus,
     /// False only if the list has no good version at all.
     pub is_serving: bool,
+    /// The load still waits for a writer or a disk, so asking again later may help.
+    #[serde(default)]
+    pub is_unfinished: bool,
     pub warnings: Vec<String>,
 }
 
@@ -74,5 +104,5 @@ pub struct ReloadReport {
     /// Why the old settings were kept.
     pub refused: Option<String>,
     pub needs_restart: Vec<String>,
-    pub lists: Vec<Outcome>,
+    pub lists: Vec<ListReport>,
 }

@@ -1,5 +1,6 @@
 //! Builds versions of a list from its file, compares them, and saves them.
 
+pub mod admit;
 pub mod approval;
 mod build;
 mod compare;
@@ -12,11 +13,14 @@ mod stamp;
 mod state;
 mod version;
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rustix::io::{Errno, retry_on_intr};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+pub use admit::shrinkage;
 pub use complaints::{Complaint, Complaints, overruled};
 pub use loader::{Loader, Workspace};
 pub use spill::Spill;
@@ -26,7 +30,6 @@ pub use version::Version;
 
 use crate::limits::LIST_BYTES;
 use crate::parse::TextError;
-use crate::text::grouped;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -46,8 +49,28 @@ impl LoadError {
         let is_hidden = matches!(self, Self::Read(_))
             && is_private
             && std::env::var_os("INVOCATION_ID").is_some();
-        let hint = if is_hidden { "; the systemd unit hides /home, /root and /tmp" } else { "" };
+        let hint = if self.is_out_of_descriptors() {
+            "; each list keeps a file open, so raise the limit (LimitNOFILE= or `ulimit -n`)"
+        } else if is_hidden {
+            "; the systemd unit hides /home, /root and /tmp"
+        } else {
+            ""
+        };
         format!("{}: {self}{hint}", path.display())
+    }
+
+    fn is_out_of_descriptors(&self) -> bool {
+        match self {
+            Self::Read(error) | Self::State(error) => {
+                Errno::from_io_error(error) == Some(Errno::MFILE)
+            }
+            Self::Refused(_) => false,
+        }
+    }
+
+    /// True if the same file may load at a later try, as after a full disk.
+    pub fn is_transient(&self) -> bool {
+        !matches!(self, Self::Refused(_)) && !self.is_missing()
     }
 
     pub fn is_missing(&self) -> bool {
@@ -84,16 +107,13 @@ impl Progress {
     }
 }
 
-/// 128 bits that follow from the operating system's randomness.
+/// 128 random bits from the operating system.
 pub fn random_secret() -> [u64; 2] {
-    [0, 1].map(|half| RandomState::new().hash_one(half))
-}
-
-/// Describes the loss, if so many entries are gone that the file is more likely broken than edited.
-pub fn shrinkage(before: u64, after: u64) -> Option<String> {
-    (after * 2 < before).then(|| {
-        format!("it has lost over half its entries, from {} to {}", grouped(before), grouped(after))
-    })
+    let mut secret = [0; 2];
+    // A request of up to 256 bytes is always filled whole.
+    retry_on_intr(|| getrandom(bytemuck::bytes_of_mut(&mut secret), GetRandomFlags::empty()))
+        .expect("Linux has had getrandom since 3.17");
+    secret
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     device: u64,
     inode: u64,
@@ -35,6 +35,20 @@ impl Stamp {
             modified: (metadata.mtime(), metadata.mtime_nsec()),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
         })
+    }
+
+    /// A stamp that says how many bytes were read, and equals that of no file.
+    pub fn of_length(len: u64) -> Self {
+        Self { len, ..Self::default() }
+    }
+
+    /// Covers only the first `len` bytes of the same file.
+    pub fn with_len(self, len: u64) -> Self {
+        Self { len, ..self }
+    }
+
+    pub fn inode(&self) -> u64 {
+        self.inode
     }
 
     /// How long the file has stayed unchanged, by its own account.

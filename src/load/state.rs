@@ -3,12 +3,13 @@
 //! A version is *staged* before it goes live, which survives the death of the process. It is
 //! *committed* afterwards, which waits for the disk and survives a power cut.
 
+use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -59,9 +60,8 @@ struct SavedPart {
     tables: serde_json::Value,
 }
 
-fn boot_id() -> String {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
-}
+static BOOT_ID: LazyLock<String> =
+    LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
 
 fn segment_path(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("{number}.segment"))
@@ -94,13 +94,17 @@ pub fn list_folder(state_dir: &Path, list: &List) -> PathBuf {
     ))
 }
 
-/// Deletes what was saved while the list had another source.
-pub fn remove_former_folders(state_dir: &Path, list: &List) -> io::Result<()> {
-    let own = list_folder(state_dir, list);
-    let folders = fs::read_dir(state_dir.join("lists"))?.flatten().map(|entry| entry.path());
-    folders
-        .filter(|folder| folder.file_stem() == own.file_stem() && *folder != own)
-        .try_for_each(fs::remove_dir_all)
+/// Deletes what was saved while these lists had other sources.
+pub fn remove_former_folders(state_dir: &Path, lists: &[Arc<List>]) -> io::Result<()> {
+    let own: Vec<_> = lists.iter().map(|list| list_folder(state_dir, list)).collect();
+    let own_by_name: HashMap<_, _> = own.iter().map(|own| (own.file_stem(), own)).collect();
+    for entry in fs::read_dir(state_dir.join("lists"))? {
+        let folder = entry?.path();
+        if own_by_name.get(&folder.file_stem()).is_some_and(|&own| *own != folder) {
+            fs::remove_dir_all(folder)?;
+        }
+    }
+    Ok(())
 }
 
 /// Equal for equal text under equal settings.
@@ -119,7 +123,7 @@ impl Saved {
     pub fn read(folder: &Path) -> io::Result<Option<Self>> {
         let open = |name: &str| -> io::Result<Option<Self>> {
             let Some(manifest) = Manifest::read(&folder.join(name))? else { return Ok(None) };
-            if name == STAGED && (manifest.boot.is_empty() || manifest.boot != boot_id()) {
+            if name == STAGED && (manifest.boot.is_empty() || manifest.boot != *BOOT_ID) {
                 return Ok(None);
             }
             Self::open(folder, manifest).map(Some)
@@ -188,11 +192,12 @@ struct Numbers {
 
 impl StateFolder {
     pub fn open(path: PathBuf) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        Self::create(&path)?;
         let next = segment_numbers(&path)?.into_iter().max().map_or(1, |last| last + 1);
         // Kills during loads leave segments behind, which could fill the disk.
-        if let [Ok(staged), Ok(committed)] =
-            [STAGED, COMMITTED].map(|name| Manifest::read(&path.join(name)))
+        if next > 1
+            && let [Ok(staged), Ok(committed)] =
+                [STAGED, COMMITTED].map(|name| Manifest::read(&path.join(name)))
         {
             let parts = staged.into_iter().chain(committed).flat_map(|manifest| manifest.parts);
             remove_segments(&path, next, &parts.map(|part| part.segment).collect::<Vec<_>>())?;
@@ -201,13 +206,26 @@ impl StateFolder {
         Ok(Self { path, numbers })
     }
 
+    /// Makes the folder, for its owner alone, unless it exists.
+    pub fn create(path: &Path) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// False if the process was killed between a staging and its commit.
+    pub fn is_committed(&self) -> bool {
+        match [STAGED, COMMITTED].map(|name| fs::read(self.path.join(name))) {
+            [Ok(staged), Ok(committed)] => staged == committed,
+            _ => false,
+        }
+    }
+
     pub(super) fn create_segment(&self) -> io::Result<File> {
         // Somebody may have cleared the state folder to make room.
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
+        Self::create(&self.path)?;
         let mut numbers = self.numbers.lock();
         let path = segment_path(&self.path, numbers.next);
         numbers.next += 1;
@@ -230,6 +248,12 @@ impl StateFolder {
     /// True if every segment of the version still has its name in this folder.
     pub fn holds(&self, version: &Version) -> bool {
         version.store.segments.iter().all(|segment| self.number_of(&segment.body.file).is_ok())
+    }
+
+    /// A cheaper test than [`Self::holds`], which misses a segment that was only moved.
+    pub fn has_deleted_segment(version: &Version) -> bool {
+        let is_deleted = |file: &File| file.metadata().is_ok_and(|metadata| metadata.nlink() == 0);
+        version.store.segments.iter().any(|segment| is_deleted(&segment.body.file))
     }
 
     fn number_of(&self, file: &File) -> io::Result<u64> {
@@ -260,7 +284,7 @@ impl StateFolder {
             loaded: version.loaded,
             dialect: version.store.text.dialect,
             parts,
-            boot: boot_id(),
+            boot: BOOT_ID.clone(),
             fingerprint: fingerprint(list),
             stamp: version.stamp,
         })?;

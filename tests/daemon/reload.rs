@@ -1,55 +1,27 @@
 //! Saving the file is enough, and a bad save does no harm.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::{chown, symlink};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::fs::symlink;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
-use rustix::process::{Signal, geteuid};
+use rustix::process::Signal;
 
-use crate::support::{BINARY, Daemon, Site, numbered_list, wait_until};
+use crate::support::{Site, User, numbered_list, wait_until};
 
 /// Longer than the poll and the quiet time together.
 const LONG_PAUSE: Duration = Duration::from_millis(4500);
 
-/// Under root, runs as a user that does not own the list, and so cannot ask who has it open.
-fn start_unprivileged(site: &Site) -> Daemon<'_> {
-    if !geteuid().is_root() {
-        return site.start();
-    }
-    const NOBODY: u32 = 65534;
-    fs::copy(BINARY, site.path("bloomgate")).unwrap();
-    fs::create_dir(site.path("state")).unwrap();
-    site.write("verdicts.log", "");
-    ["state", "verdicts.log"]
-        .iter()
-        .for_each(|name| chown(site.path(name), Some(NOBODY), None).unwrap());
-    let mut command = Command::new(site.path("bloomgate"));
-    command.current_dir(site.root()).args(["run", "-c", "bloomgate.toml"]).uid(NOBODY).gid(NOBODY);
-    // Another test's fork may still hold the fresh copy open for writing.
-    wait_until("the copy to be runnable", || {
-        Command::new(site.path("bloomgate")).arg("-V").output().is_ok()
-    });
-    site.spawn(command).ready()
-}
-
-fn append(site: &Site, text: &str) {
-    OpenOptions::new()
-        .append(true)
-        .open(site.path("list.txt"))
-        .unwrap()
-        .write_all(text.as_bytes())
-        .unwrap();
-}
-
 #[test]
 fn every_way_of_saving_takes_effect_on_an_open_connection() {
+    User::each(every_way_of_saving);
+}
+
+fn every_way_of_saving(user: User) {
     let site = Site::with_list("start.test\n");
-    let daemon = start_unprivileged(&site);
+    let daemon = site.start_as(user);
     let mut milter = daemon.milter();
     let (list, draft) = (site.path("list.txt"), site.path("draft"));
     type Save<'a> = &'a dyn Fn(&str);
@@ -81,7 +53,7 @@ fn every_way_of_saving_takes_effect_on_an_open_connection() {
         );
         previous = name;
     }
-    daemon.after(|| append(&site, "more.test\n"));
+    daemon.after(|| site.append("list.txt", "more.test\n"));
     assert!(milter.refuses("a@more.test"));
     assert!(!daemon.stderr().contains("error"), "{}", daemon.stderr());
 }
@@ -114,40 +86,51 @@ fn a_swapped_folder_is_followed() {
 
 #[test]
 fn a_change_that_inotify_misses_is_polled_for() {
-    let site = Site::with_list("one.test");
-    fs::create_dir(site.path("unwatched")).unwrap();
-    fs::hard_link(site.path("list.txt"), site.path("unwatched/twin")).unwrap();
-    let daemon = start_unprivileged(&site);
-    daemon.save("unwatched/twin", "two.test");
+    let site = Site::empty();
+    for (folder, text) in [("outer", "one.test"), ("next", "two.test")] {
+        fs::create_dir_all(site.path(folder).join("inner")).unwrap();
+        site.write(&format!("{folder}/inner/list.txt"), text);
+    }
+    site.configure("[[list]]\npath = 'outer/inner/list.txt'");
+    let daemon = site.start_as(User::Stranger);
+    // Only the folder that holds the file is watched, not the one above it.
+    daemon.after(|| {
+        fs::rename(site.path("outer"), site.path("old")).unwrap();
+        fs::rename(site.path("next"), site.path("outer")).unwrap();
+    });
     assert!(daemon.milter().refuses("a@two.test"));
 }
 
 #[test]
 fn a_file_does_not_go_live_until_its_writer_closes_it() {
-    let site = Site::with_list("old.test\n");
-    let daemon = start_unprivileged(&site);
-    let mut milter = daemon.milter();
-    let mut writer = File::create(site.path("list.txt")).unwrap();
-    writer.write_all(b"firm.test\n").unwrap();
-    site.configure("[[list]]\nname = 'local'\npath = 'list.txt'\nsubdomains = false");
-    site.run(&["reload"]).assert(1, &["still being written"]);
-    daemon.wait_for_stderr("still being written");
-    assert!(milter.refuses("a@old.test") && !milter.refuses("pal@firm.test"));
-    writer.write_all(b"pal@firm.test OK\n").unwrap();
-    daemon.after(|| drop(writer));
-    assert!(milter.refuses("a@firm.test") && !milter.refuses("pal@firm.test"));
+    User::each(|user| {
+        let site = Site::with_list("old.test\n");
+        let daemon = site.start_as(user);
+        let mut milter = daemon.milter();
+        let mut writer = File::create(site.path("list.txt")).unwrap();
+        writer.write_all(b"firm.test\n").unwrap();
+        site.configure("[[list]]\nname = 'local'\npath = 'list.txt'\nsubdomains = false");
+        site.run(&["reload"]).assert(1, &["still being written"]);
+        daemon.wait_for_stderr("still being written");
+        assert!(milter.refuses("a@old.test") && !milter.refuses("pal@firm.test"));
+        writer.write_all(b"pal@firm.test OK\n").unwrap();
+        daemon.after(|| drop(writer));
+        assert!(milter.refuses("a@firm.test") && !milter.refuses("pal@firm.test"));
+    });
 }
 
 #[test]
 fn a_file_that_is_created_empty_waits_for_its_writer() {
-    let site = Site::with_list("old.test\n");
-    let daemon = start_unprivileged(&site);
-    fs::remove_file(site.path("list.txt")).unwrap();
-    let mut writer = File::create(site.path("list.txt")).unwrap();
-    sleep(LONG_PAUSE);
-    assert!(daemon.milter().refuses("a@old.test"));
-    writer.write_all(b"new.test\n").unwrap();
-    daemon.after(|| drop(writer));
+    User::each(|user| {
+        let site = Site::with_list("old.test\n");
+        let daemon = site.start_as(user);
+        fs::remove_file(site.path("list.txt")).unwrap();
+        let mut writer = File::create(site.path("list.txt")).unwrap();
+        sleep(LONG_PAUSE);
+        assert!(daemon.milter().refuses("a@old.test"));
+        writer.write_all(b"new.test\n").unwrap();
+        daemon.after(|| drop(writer));
+    });
 }
 
 #[test]
@@ -200,7 +183,7 @@ fn a_list_that_is_appended_to_all_the_time_still_goes_live() {
     scope(|scope| {
         scope.spawn(|| {
             for number in (0..60_000).take_while(|_| !is_done.load(Ordering::Relaxed)) {
-                append(&site, &format!("more{number}@list.test\n"));
+                site.append("list.txt", &format!("more{number}@list.test\n"));
                 sleep(Duration::from_millis(2));
             }
         });
@@ -248,4 +231,56 @@ fn new_settings_apply_and_bad_ones_do_not() {
     site.configure("[[list]]\npath = 'more.txt'");
     daemon.after(|| daemon.signal(Signal::HUP));
     assert!(!milter.refuses("a@other.test"));
+}
+
+#[test]
+fn a_refused_configuration_leaves_the_old_list_following_its_file_and_saved() {
+    let site = Site::with_list("junk.test\n");
+    let daemon = site.start();
+    let good = site.read("bloomgate.toml");
+    site.configure(
+        "[[list]]\nname = 'local'\npath = 'list.txt'\naction = 'defer'\n[[list]]\npath = 'absent.txt'",
+    );
+    site.run(&["reload"]).assert(1, &["kept the old settings", "list local: serving"]);
+    assert!(daemon.milter().sender("a@junk.test").starts_with("550"));
+    site.write("bloomgate.toml", good);
+    daemon.save("list.txt", "more.test\n");
+    daemon.stop();
+    fs::remove_file(site.path("list.txt")).unwrap();
+    assert!(site.start().milter().sender("a@more.test").starts_with("550"));
+}
+
+#[test]
+fn a_commit_that_fails_is_shown_and_tried_again() {
+    let site = Site::with_list("old.test\n");
+    let daemon = site.start();
+    let manifest = site.list_state().join("manifest");
+    wait_until("the commit", || manifest.exists());
+    let obstacle = site.list_state().join("manifest.new");
+    fs::create_dir(&obstacle).unwrap();
+    daemon.save("list.txt", "new.test\n");
+    wait_until("the failure", || daemon.status()["lists"][0]["save_failure"].is_string());
+    site.run(&["status"]).assert(0, &["FAILING", "cannot be saved to disk", "Is a directory"]);
+    assert!(daemon.milter().refuses("a@new.test"));
+
+    let before = fs::read(&manifest).unwrap();
+    fs::remove_dir(obstacle).unwrap();
+    wait_until("the retry", || daemon.status()["lists"][0]["save_failure"].is_null());
+    assert_ne!(fs::read(&manifest).unwrap(), before);
+}
+
+#[test]
+fn a_deleted_state_folder_or_control_socket_is_made_again() {
+    let site = Site::with_list("junk.test\n");
+    let daemon = site.start();
+    let is_reachable = || site.run(&["status"]).code == 0;
+    fs::remove_file(site.path("state/control.sock")).unwrap();
+    wait_until("a new socket", is_reachable);
+    fs::rename(site.path("state"), site.path("doomed")).unwrap();
+    wait_until("the deletion", || fs::remove_dir_all(site.path("doomed")).is_ok());
+    wait_until("a new folder", is_reachable);
+    site.run(&["run"]).assert(78, &["already running"]);
+    wait_until("the list to be saved", || site.list_state().join("manifest").exists());
+    daemon.stop();
+    assert!(!site.path("state/control.sock").exists());
 }

@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use crate::fleet::{edition, follower, publisher, under_mail, wait_for_edition};
 use crate::server::Server;
 use crate::support::milter::CLEAN;
-use crate::support::{Daemon, wait_until};
+use crate::support::{Daemon, Site, wait_until};
 
 fn assert_only_hits_are_deferred(daemon: &Daemon<'_>) {
     let mut milter = daemon.milter();
@@ -93,4 +93,33 @@ fn a_publisher_replaces_an_old_version_that_a_restore_brings_back() {
     server.launch();
     wait_until("a third publication", || origin.stderr().matches("published version").count() == 3);
     wait_for_edition(&daemon, 1);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn many_lists_share_few_threads_and_a_frozen_server_holds_up_no_file() {
+    const LISTS: usize = 40;
+    let server = Server::start("");
+    let [source, site] = [(); 2].map(|()| Site::with_list("old.test\n"));
+    let sections = |keys: &str| {
+        let section = |number| format!("[[list]]\nname = 'shared{number}'\n{keys}\n");
+        let lists: String = (0..LISTS).map(section).collect();
+        format!("[redis]\n{}\n{lists}[[list]]\npath = 'list.txt'", server.setting())
+    };
+    source.write("shared.txt", "shared.test\n");
+    source.configure(&sections("path = 'shared.txt'\npublish = true"));
+    site.configure(&sections("source = 'redis'"));
+    let origin = source.start();
+    wait_until("the publications", || server.publications().len() == LISTS);
+    let daemons = [origin, site.start()];
+    assert!(daemons[1].milter().refuses("a@shared.test"));
+    for daemon in &daemons {
+        assert!(daemon.threads().len() <= 16);
+    }
+    server.signal(Signal::STOP);
+    for daemon in &daemons {
+        daemon.wait_for_stderr("Redis does not answer");
+        daemon.save("list.txt", "new.test\n");
+        assert!(daemon.milter().refuses("a@new.test"));
+    }
 }

@@ -138,3 +138,15 @@ fn what_a_killed_publisher_leaves_is_never_followed_and_expires() {
     assert!((1..=30).contains(&server.ask::<i64>(&format!("TTL {draft}"))));
     follower(&server.setting()).run(&["check", "a@edition0.test"]).assert(1, &["reject"]);
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn settings_that_are_refused_publish_nothing() {
+    let server = Server::start("");
+    let site = publisher(&server.setting(), "[[list]]\npath = 'busy.txt'", "junk.test\n");
+    // The refusal comes seconds after the first list has loaded.
+    site.write("busy.txt", "half a li");
+    let _writer = site.open_to_append("busy.txt");
+    site.run(&["run"]).assert(1, &["busy.txt: is still being written"]);
+    assert_eq!(server.ask::<u64>("DBSIZE"), 0);
+}

@@ -8,13 +8,14 @@ pub mod milter;
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, geteuid, kill_process};
 use serde_json::Value;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bloomgate");
@@ -36,6 +37,28 @@ pub fn wait_for<T>(what: &str, mut ready: impl FnMut() -> Option<T>) -> T {
 
 pub fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
     wait_for(what, || ready().then_some(()));
+}
+
+/// Who runs the daemon. Only a file's owner can ask the kernel who has it open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum User {
+    Owner,
+    /// Does not own the lists, as in the package. Only root can arrange that; for anybody else
+    /// this is the owner again.
+    Stranger,
+}
+
+impl User {
+    /// Runs the trial as both users, side by side.
+    pub fn each(trial: impl Fn(Self) + Sync) {
+        std::thread::scope(|scope| {
+            for user in [Self::Owner, Self::Stranger] {
+                let trial = &trial;
+                let named = std::thread::Builder::new().name(format!("{user:?}"));
+                named.spawn_scoped(scope, move || trial(user)).unwrap();
+            }
+        });
+    }
 }
 
 /// A folder with `bloomgate.toml`, lists and saved state.
@@ -99,6 +122,15 @@ impl Site {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Opens the file as a logger does.
+    pub fn open_to_append(&self, name: &str) -> File {
+        File::options().append(true).open(self.path(name)).unwrap()
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        self.open_to_append(name).write_all(text.as_bytes()).unwrap();
+    }
+
     /// The file's text, or nothing if it does not exist yet.
     pub fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
@@ -122,6 +154,42 @@ impl Site {
     pub fn start(&self) -> Daemon<'_> {
         let daemon = self.spawn(self.command(&["run"]));
         daemon.ready()
+    }
+
+    pub fn start_as(&self, user: User) -> Daemon<'_> {
+        self.spawn(self.run_command_of(user)).ready()
+    }
+
+    /// `bloomgate run`, as this user.
+    pub fn run_command_of(&self, user: User) -> Command {
+        const NOBODY: u32 = 65534;
+        if user == User::Owner || !geteuid().is_root() {
+            return self.command(&["run"]);
+        }
+        // The build folder may be closed to other users.
+        let binary = self.path("bloomgate");
+        if !binary.exists() {
+            fs::copy(BINARY, &binary).unwrap();
+            fs::create_dir(self.path("state")).unwrap();
+            self.write("verdicts.log", "");
+            for name in ["state", "verdicts.log"] {
+                chown(self.path(name), Some(NOBODY), None).unwrap();
+            }
+        }
+        // Another test's fork may still hold the fresh copy open for writing.
+        wait_until("the copy to be runnable", || Command::new(&binary).arg("-V").output().is_ok());
+        let mut command = Command::new(binary);
+        command.current_dir(self.root()).args(["run", "-c", "bloomgate.toml"]);
+        command.uid(NOBODY).gid(NOBODY);
+        command
+    }
+
+    /// A subcommand under a shell's `ulimit`.
+    pub fn limited_command(&self, limit: &str, subcommand: &str) -> Command {
+        let script = format!("ulimit {limit} && exec \"$0\" {subcommand} -c bloomgate.toml");
+        let mut command = Command::new("sh");
+        command.current_dir(self.root()).args(["-c", &script, BINARY]);
+        command
     }
 
     /// Starts `command` as the daemon, without waiting.
@@ -201,6 +269,12 @@ impl Daemon<'_> {
 
     pub fn pid(&self) -> u32 {
         self.child.id()
+    }
+
+    /// Each thread's folder in /proc.
+    pub fn threads(&self) -> Vec<PathBuf> {
+        let tasks = fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap();
+        tasks.map(|task| task.unwrap().path()).collect()
     }
 
     pub fn stderr(&self) -> String {

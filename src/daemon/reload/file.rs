@@ -1,261 +1,278 @@
-//! Keeps a list current with its file, and its last good version saved.
+//! Keeps a list current with its file: observes it, does what [`super::settle`] decides, and puts
+//! live what [`admit`] allows. On any failure the last good version serves.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::keeper::{Source, Step};
-use super::saver::Saver;
-use super::settle::{QUIET, Settling};
-use super::slot::Slot;
-use super::watch::{Activity, Seen, Subscription};
+use super::keeper::{RETRY, Reloader, Standing};
+use super::read::{Reader, Reading, starts_with};
+use super::served::{DiskWork, ServedList};
+use super::settle::{Decision, Extent, Observation, Phase, QUIET, ReadResult, State};
+use super::versions::{Context, Good, Storage};
+use super::watch::Subscription;
+use super::workers::{Workers, free_memory_after, time_allowed};
 use crate::blocklist::Blocklist;
 use crate::config::ListFile;
-use crate::daemon::{os, progress};
-use crate::load::{
-    Complaints, LoadError, Loader, Progress, Saved, Stamp, StateFolder, Version, Workspace,
-    approval, shrinkage,
-};
+use crate::daemon::os::{self, Lease};
+use crate::load::admit::{self, Admission, Fallback};
+use crate::load::{LoadError, Loader, Progress, Stamp, Version, Workspace};
 
-const POLL: Duration = Duration::from_secs(2);
-/// Editors move a file away for a moment while they save it.
-const MISSING_GRACE: Duration = Duration::from_millis(500);
-/// The wait before trying again after a fault that may pass, such as a full disk.
-const RETRY: Duration = Duration::from_secs(5);
+/// How soon a list that waits its turn asks again.
+const TURN: Duration = Duration::from_millis(20);
 
-pub struct FileSource {
-    list: ListFile,
-    state: StateFolder,
-    watch: Subscription,
-    settling: Settling,
-    saver: Saver,
-    has_started: bool,
-    live: Option<Version>,
-    /// The last good version, if it needs rebuilding before it can be served.
-    saved: Option<Saved>,
-    /// The state of the file that was last loaded or refused.
-    handled: Option<(Option<Stamp>, u64)>,
-    retry_at: Option<Instant>,
-    /// A shrunken state of the file, which has to stay unchanged for a while.
-    held: Option<Stamp>,
-    lost_races: u32,
+/// A version that has shrunk, and goes live if the file still starts with it at `until`.
+struct Held {
+    version: Version,
+    until: Instant,
 }
 
-impl FileSource {
-    pub fn new(list: ListFile, state: StateFolder, watch: Subscription) -> Self {
+pub struct FileReloader {
+    list: Arc<ListFile>,
+    storage: Arc<Storage>,
+    workers: Arc<Workers>,
+    watch: Subscription,
+    state: State,
+    is_restored: bool,
+    good: Good,
+    held: Option<Held>,
+    /// When to read the file again, even if it has not changed.
+    reread_at: Option<Instant>,
+}
+
+impl Reloader for FileReloader {
+    fn step(&mut self, served: &Arc<ServedList>, is_forced: bool) -> Standing {
+        served.begin(DiskWork::Load, time_allowed(0));
+        let now = Instant::now();
+        let is_reread_due = match self.reread_at {
+            Some(time) => time <= now,
+            None => self.good.is_broken(),
+        };
+        if is_forced || is_reread_due {
+            self.reread_at = None;
+            self.state = self.state.reread(now);
+        }
+        let activity = self.watch.activity();
+        if self.is_restored && self.state.is_at_rest(Stamp::of(&self.list.path).ok(), activity) {
+            self.watch.rest(activity);
+            served.end(DiskWork::Load);
+            return self.at_rest();
+        }
+
+        let storage = self.storage.clone();
+        let Some(mut folder) = storage.folder.try_lock() else {
+            // The keeper that this one replaces is still loading. The deadline keeps running.
+            let bytes = Stamp::of(&self.list.path).map_or(0, |stamp| stamp.len);
+            served.begin(DiskWork::Load, time_allowed(bytes));
+            return Standing::Pending(now + TURN);
+        };
+        let standing = match storage.open(&mut folder) {
+            Ok(folder) => {
+                let list = self.list.clone();
+                let progress = Progress::default();
+                let workspace = Workspace::State(folder);
+                let loader = Loader { list: &list, workspace, progress: &progress };
+                self.advance(&Context { loader, folder, saver: &storage.saver, served })
+            }
+            Err(error) => {
+                served.set_failure(Some(LoadError::State(error).describe(&storage.path)));
+                Standing::Done(now + RETRY)
+            }
+        };
+        served.end(DiskWork::Load);
+        standing
+    }
+}
+
+impl FileReloader {
+    pub fn new(
+        list: ListFile,
+        storage: Arc<Storage>,
+        workers: Arc<Workers>,
+        watch: Subscription,
+    ) -> Self {
         Self {
-            list,
-            state,
+            list: Arc::new(list),
+            storage,
+            workers,
             watch,
-            settling: Settling::new(),
-            saver: Saver::start(),
-            has_started: false,
-            live: None,
-            saved: None,
-            handled: None,
-            retry_at: None,
+            state: State::new(Instant::now()),
+            is_restored: false,
+            good: Good::None,
             held: None,
-            lost_races: 0,
+            reread_at: None,
         }
     }
 
-    fn loader<'a>(&'a self, progress: &'a Progress) -> Loader<'a> {
-        Loader { list: &self.list, workspace: Workspace::State(&self.state), progress }
+    fn at_rest(&self) -> Standing {
+        let poll = self.workers.next_poll();
+        match &self.held {
+            Some(held) => Standing::AwaitingWriter(held.until),
+            None => Standing::Done(self.reread_at.map_or(poll, |time| time.min(poll))),
+        }
     }
 
-    fn restore(&mut self, slot: &Slot, stamp: Option<Stamp>, seen: Seen) {
-        let path = self.state.path().display();
-        self.saved = Saved::read(self.state.path()).unwrap_or_else(|error| {
-            tracing::warn!("{path}: the last good version cannot be used: {error}");
-            None
-        });
-        let reopened = self
-            .saved
-            .as_ref()
-            .and_then(|saved| self.loader(&Progress::default()).reopen(saved).ok());
-        let Some(version) = reopened else { return };
-        self.saved = None;
-        match stamp.filter(|_| version.stamp == stamp) {
-            Some(stamp) => {
-                self.settling.mark_whole(stamp, seen);
-                self.handled = Some((Some(stamp), seen.generation));
-                // Saving again finishes a commit that a kill cut short.
-                if self.put_live(slot, version.clone()).is_err() {
-                    self.serve(slot, version);
+    fn observe(&mut self, served: &ServedList) -> Observation {
+        self.watch.refresh();
+        let stamp = Stamp::of(&self.list.path).ok();
+        // Each is at least as new as the stamp, which the read checks again.
+        let lease = stamp.map_or(Lease::Unavailable, |_| os::probe_lease(&self.list.path));
+        let activity = self.watch.activity_by_now();
+        Observation {
+            now: Instant::now(),
+            stamp,
+            age: stamp.map_or(Duration::ZERO, |stamp| stamp.age()),
+            activity,
+            lease,
+            has_fallback: served.is_serving() || self.good.last_good().is_some(),
+        }
+    }
+
+    fn advance(&mut self, context: &Context<'_>) -> Standing {
+        let served = context.served;
+        let is_first_step = !std::mem::replace(&mut self.is_restored, true);
+        if is_first_step {
+            self.good = Good::restore(context);
+        }
+        let seen = self.observe(served);
+        let bytes = seen.stamp.map_or(0, |stamp| stamp.len);
+        served.begin(DiskWork::Load, time_allowed(bytes.max(self.good.stored_bytes())));
+        let saved_stamp = self.good.version().and_then(|version| version.stamp);
+        if is_first_step && seen.stamp.is_some() && seen.stamp == saved_stamp {
+            self.state = State::settled(&seen);
+            self.good.serve_last_good(context);
+        }
+
+        let (state, decision) = self.state.step(&seen);
+        self.state = state;
+        tracing::debug!(
+            list = served.name(),
+            phase = ?state.phase,
+            writer = ?seen.activity.writer,
+            lease = ?seen.lease,
+            bytes,
+            ?decision,
+            "looked at the file"
+        );
+        match decision {
+            Decision::Rest => {}
+            Decision::Wait(pause) => {
+                if !served.is_serving() {
+                    self.good.serve_last_good(context);
+                }
+                return Standing::AwaitingWriter(seen.now + pause);
+            }
+            Decision::Read(extent) => {
+                let Some(_permit) = self.workers.permit_load(bytes) else {
+                    return Standing::Pending(seen.now + TURN);
+                };
+                let result = self.read(context, extent, &seen);
+                context.folder.discard_drafts();
+                free_memory_after(bytes);
+                tracing::debug!(list = served.name(), ?extent, ?result, "read the file");
+                self.state = self.state.after_read(extent, result, seen.now, Instant::now());
+                match result {
+                    ReadResult::Complete if extent == Extent::All => {
+                        self.watch.forget_writer(seen.activity);
+                    }
+                    ReadResult::Complete => {}
+                    // All that can be served is, though the writer is in the middle of a line.
+                    ReadResult::LineLeft if self.held.is_none() => {
+                        return Standing::Done(Instant::now());
+                    }
+                    _ => return Standing::AwaitingWriter(Instant::now()),
                 }
             }
-            None => self.live = Some(version),
         }
+        self.watch.rest(seen.activity);
+        self.at_rest()
     }
 
-    /// Gives how long to wait, if the file turns out not to be ready after all.
-    fn load(
-        &mut self,
-        slot: &Slot,
-        stamp: Stamp,
-        seen: Seen,
-    ) -> Result<Option<Duration>, LoadError> {
-        let progress = Progress::default();
-        let loader = self.loader(&progress);
-        let (file, opened) = loader.open()?;
-        if opened != stamp || self.watch.seen_by_now() != seen {
-            return Ok(Some(Duration::ZERO));
-        }
-        let loaded = progress::shown(&self.list.path, &progress, || {
-            loader.load_file(&file, stamp, self.live.as_ref())
-        });
-        let now = file
-            .metadata()
-            .and_then(|metadata| Stamp::from_metadata(&metadata))
-            .map_err(LoadError::Read)?;
-        let is_replaced = Stamp::of(&self.list.path).is_ok_and(|named| !named.is_same_file(&stamp));
-        let seen_now = self.watch.seen_by_now();
-        let is_intact = now.has_same_content(&stamp) && (seen_now == seen || is_replaced);
-        // A list that is appended to faster than it loads must still go live.
-        let is_appended = |version| {
-            self.lost_races >= 2
-                && now.len > stamp.len
-                && seen_now.activity == Activity::Saved
-                && loader.still_holds(&file, stamp, version)
+    fn read(&mut self, context: &Context<'_>, extent: Extent, seen: &Observation) -> ReadResult {
+        let live = self.good.version();
+        let reader = Reader {
+            loader: Loader { ..context.loader },
+            watch: &self.watch,
+            live,
+            is_live_sound: !self.good.is_broken(),
+            base: self.held.as_ref().map(|held| &held.version).or(live),
+            expects_no_change: matches!(self.state.phase, Phase::Rereading | Phase::Unexplained),
         };
-        if !is_intact && !loaded.as_ref().is_ok_and(is_appended) {
-            self.lost_races += 1;
-            return Ok(Some(Duration::ZERO));
-        }
-        self.lost_races = 0;
-        self.settling.mark_whole(stamp, seen);
-        let version = loaded?.usable()?;
-        if let Some(wait) = self.guard_against_shrinking(&version)? {
-            self.held = Some(stamp);
-            return Ok(Some(wait));
-        }
-        self.put_live(slot, version)?;
-        Ok(None)
-    }
-
-    fn guard_against_shrinking(&self, version: &Version) -> Result<Option<Duration>, LoadError> {
-        let live = self.live.as_ref().map(|live| (live.id(), live.entries()));
-        let (id, before) = live
-            .or(self.saved.as_ref().map(|saved| (saved.id(), saved.entries())))
-            .unwrap_or_default();
-        let is_meant = || id == version.id() || approval::is_given(&self.list.path, version.id());
-        let Some(loss) = shrinkage(before, version.entries()).filter(|_| !is_meant()) else {
-            return Ok(None);
-        };
-        if self.list.options.feed {
-            return Err(LoadError::Refused(format!(
-                "{loss}; if that is right, use `bloomgate update --force`"
-            )));
-        }
-        let wait = self.settling.until_quiet(QUIET);
-        if wait.is_zero() {
-            tracing::warn!("{}: {loss}", self.list.path.display());
-        }
-        Ok(Some(wait).filter(|wait| !wait.is_zero()))
-    }
-
-    fn put_live(&mut self, slot: &Slot, version: Version) -> Result<(), LoadError> {
-        let commit = self.state.stage(&version, &self.list)?;
-        let retired = self.live.clone();
-        self.serve(slot, version);
-        self.saver.commit(commit, retired);
-        Ok(())
-    }
-
-    fn serve(&mut self, slot: &Slot, version: Version) {
-        let is_new = slot.serve(version.blocklist.clone(), version.loaded);
-        if let Ok(complaints) = Complaints::of(&version, Complaints::USUALLY_SHOWN) {
-            let warnings = complaints.summed_up(&self.list.path);
-            warnings.iter().filter(|_| is_new).for_each(|warning| tracing::warn!("{warning}"));
-            slot.set_warnings(warnings, complaints.bad_lines);
-        }
-        (self.live, self.saved) = (Some(version), None);
-    }
-
-    /// Makes sure that the last good version is being served, if there is one.
-    fn fall_back(&mut self, slot: &Slot) {
-        let text = self.broken().map(|live| (&live.store.text, live.loaded));
-        if let Some((text, loaded)) =
-            text.or(self.saved.as_ref().map(|saved| (&saved.text, saved.loaded())))
-        {
-            let rebuilt = self.loader(&Progress::default()).rebuild(text, loaded);
-            if let Err(error) = rebuilt.and_then(|version| self.put_live(slot, version)) {
-                tracing::warn!("{}: the last good version {error}", self.state.path().display());
+        let (outcome, result) = match reader.read(extent, seen) {
+            Ok((Reading::Nothing, result)) => return result,
+            Ok((Reading::Unchanged, result)) => {
+                self.held = None;
+                self.good.serve_last_good(context);
+                (Ok(()), result)
             }
-        }
-        if let Some(live) = self.live.clone().filter(|_| !slot.is_serving()) {
-            self.serve(slot, live);
-        }
-    }
-
-    fn fail(&mut self, slot: &Slot, error: &LoadError) {
-        self.fall_back(slot);
-        if !slot.is_serving()
-            && self.list.options.feed
-            && error.is_missing()
-            && self.saved.is_none()
-        {
-            slot.serve(Arc::new(Blocklist::empty()), Timestamp::now());
-        }
-        slot.set_failure(Some(error.describe(&self.list.path)));
-        let may_pass = !matches!(error, LoadError::Refused(_)) && !error.is_missing();
-        self.retry_at = (may_pass || self.broken().is_some()).then(|| Instant::now() + RETRY);
-    }
-
-    fn is_due(&self, stamp: Option<Stamp>, seen: Seen) -> bool {
-        let is_retry_due =
-            self.retry_at.map_or_else(|| self.broken().is_some(), |time| time <= Instant::now());
-        is_retry_due || self.handled != Some((stamp, seen.generation))
-    }
-
-    /// The live version, if its files are damaged or were deleted.
-    fn broken(&self) -> Option<&Version> {
-        self.live.as_ref().filter(|live| live.store.is_damaged() || !self.state.holds(live))
-    }
-}
-
-impl Source for FileSource {
-    fn step(&mut self, slot: &Slot) -> Step {
-        self.watch.refresh();
-        let (seen, found) = (self.watch.seen(), Stamp::of(&self.list.path));
-        let stamp = found.as_ref().ok().copied();
-        self.settling.observe(stamp);
-        if !std::mem::replace(&mut self.has_started, true) {
-            self.restore(slot, stamp, seen);
-        }
-        if !self.is_due(stamp, seen) {
-            self.settling.finish();
-            return Step::Settled(POLL);
-        }
-        let has_fallback = self.live.is_some() || self.saved.is_some();
-        let wait = match stamp {
-            Some(_) if self.held == stamp => self.settling.until_quiet(QUIET),
-            Some(stamp) => self.settling.until_whole(&self.list.path, stamp, seen, has_fallback),
-            None => self.settling.until_quiet(MISSING_GRACE),
-        };
-        if !wait.is_zero() {
-            if !slot.is_serving() {
-                self.fall_back(slot);
+            Ok((Reading::New(version, file), result)) => {
+                (self.offer(context, version, &file, seen), result)
             }
-            return Step::Wait(wait);
-        }
-        self.retry_at = None;
-        let outcome = found.map_err(LoadError::Read).and_then(|stamp| self.load(slot, stamp, seen));
-        self.state.discard_drafts();
+            Err(error) => (Err(error), ReadResult::Complete),
+        };
+        self.reread_at = self.held.as_ref().map(|held| held.until);
         match outcome {
-            Ok(Some(wait)) => return Step::Wait(wait),
-            Ok(None) => slot.set_failure(None),
-            Err(error) => self.fail(slot, &error),
+            Ok(()) if self.held.is_some() => {}
+            Ok(()) => context.served.set_failure(None),
+            Err(error) => self.fail(context, &error),
         }
-        self.handled = Some((stamp, seen.generation));
-        self.settling.finish();
-        os::release_memory();
-        Step::Settled(POLL)
+        result
     }
 
-    fn look_again(&mut self) {
-        self.handled = None;
-        self.settling.look_again();
+    /// Puts the version live, holds it back or refuses it.
+    fn offer(
+        &mut self,
+        context: &Context<'_>,
+        version: Version,
+        file: &File,
+        seen: &Observation,
+    ) -> Result<(), LoadError> {
+        let held = self.held.take();
+        let version = version.usable()?;
+        let list = context.served.name();
+        let admission = admit::admission(&self.list, self.good.last_good(), &version);
+        tracing::debug!(list, version = version.id(), ?admission, "loaded a version");
+        match admission {
+            Admission::Admit => {}
+            Admission::Refuse { loss } => {
+                let cause = format!("{loss}; if that is right, use `bloomgate update --force`");
+                return Err(LoadError::Refused(cause));
+            }
+            Admission::Hold { loss } => {
+                // Lines appended meanwhile do not start the wait again. An empty file is the start
+                // of every file, so it proves nothing about them.
+                let is_continued = |held: &Held| {
+                    held.version.id() == version.id()
+                        || (held.version.entries() > 0
+                            && starts_with(&context.loader, file, &held.version))
+                };
+                let until = match held.filter(is_continued) {
+                    Some(held) => held.until,
+                    None => seen.now + QUIET.saturating_sub(self.state.quiet_for(seen.now)),
+                };
+                if until > seen.now {
+                    self.held = Some(Held { version, until });
+                    return Ok(());
+                }
+                tracing::warn!(list, "{}: {loss}", self.list.path.display());
+            }
+        }
+        self.good.put_live(context, version)
+    }
+
+    fn fail(&mut self, context: &Context<'_>, error: &LoadError) {
+        self.held = None;
+        match admit::fallback(&self.list, self.good.last_good(), error) {
+            Fallback::LastGood(_) => self.good.serve_last_good(context),
+            Fallback::Empty if !context.served.is_serving() => {
+                context.served.serve(Arc::new(Blocklist::empty()), Timestamp::now());
+            }
+            Fallback::Empty | Fallback::Nothing => {}
+        }
+        context.served.set_failure(Some(error.describe(&self.list.path)));
+        let is_worth_retrying = error.is_transient() || self.good.is_broken();
+        self.reread_at = is_worth_retrying.then(|| Instant::now() + RETRY);
     }
 }

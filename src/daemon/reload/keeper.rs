@@ -1,110 +1,161 @@
-//! The thread that keeps one list current, whatever its source.
+//! The job that keeps one list current, whatever its source, and answers requests to reload it.
+//!
+//! Every request gets an answer: the result of a load, or why there is none yet.
 
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::thread::JoinHandle;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::slot::Slot;
-use crate::daemon::status::Outcome;
+use parking_lot::Mutex;
+
+use super::pool::{Job, Pool, Waker};
+use super::served::{DiskWork, ServedList};
+use crate::daemon::status::ListReport;
 
 /// A file that is being written for longer than this is reported, and no reload waits for it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const WRITER_TIMEOUT: Duration = Duration::from_secs(5);
+/// A reload does not wait longer than this for a pool in which every thread is held up.
+const THREAD_TIMEOUT: Duration = Duration::from_secs(30);
+/// The wait before trying again after a temporary error, such as a full disk.
+pub const RETRY: Duration = Duration::from_secs(5);
 
-pub enum Wake {
-    Changed,
-    Reload(Sender<Outcome>),
-    Stop,
+/// Where a list stands after a step, and when the next one is due.
+pub enum Standing {
+    /// The source has been dealt with, well or badly.
+    Done(Instant),
+    /// A writer has not finished.
+    AwaitingWriter(Instant),
+    /// It waits for something else, which has a time limit of its own.
+    Pending(Instant),
 }
 
-pub enum Step {
-    /// The source has been dealt with, well or badly. Look again after this long.
-    Settled(Duration),
-    /// The source is in the middle of changing.
-    Wait(Duration),
+/// Takes new versions from a file or from Redis.
+pub trait Reloader: Send + 'static {
+    /// With `is_forced`, the source is read even if it looks unchanged.
+    fn step(&mut self, served: &Arc<ServedList>, is_forced: bool) -> Standing;
 }
 
-pub trait Source: Send + 'static {
-    fn step(&mut self, slot: &Slot) -> Step;
-
-    /// Makes the next step read the source, even if it looks unchanged.
-    fn look_again(&mut self) {}
+#[derive(Default)]
+struct Requests {
+    reloads: Vec<SyncSender<ListReport>>,
+    is_paused: bool,
 }
 
-/// Stops its thread when dropped.
 pub struct Keeper {
-    wake: Sender<Wake>,
-    thread: Option<JoinHandle<()>>,
+    pub served: Arc<ServedList>,
+    requests: Arc<Mutex<Requests>>,
+    job: Job,
 }
+
+/// The answer to a request to reload.
+pub struct PendingReport(Receiver<ListReport>);
 
 impl Keeper {
-    /// The source gets a sender with which to wake its thread. The receiver that comes back
-    /// yields the outcome of the first load.
-    pub fn start<S: Source>(
-        slot: Arc<Slot>,
-        source: impl FnOnce(Sender<Wake>) -> S,
-    ) -> (Self, Receiver<Outcome>) {
-        let ((wake, inbox), (first, outcome)) = (channel(), channel());
-        let source = source(wake.clone());
-        let thread = Some(std::thread::spawn(move || keep(source, &slot, &inbox, first)));
-        (Self { wake, thread }, outcome)
+    /// Nothing is loaded until the first [`Self::reload`].
+    pub fn new<R: Reloader>(
+        pool: &Arc<Pool>,
+        served: Arc<ServedList>,
+        reloader: impl FnOnce(Waker) -> R,
+    ) -> io::Result<Self> {
+        let requests = Arc::<Mutex<Requests>>::default();
+        let job = pool.add(|waker| {
+            let mut worker = Worker {
+                reloader: reloader(waker),
+                served: served.clone(),
+                requests: requests.clone(),
+                unanswered: Vec::new(),
+                awaiting_writer_since: None,
+            };
+            move || worker.run()
+        })?;
+        Ok(Self { served, requests, job })
     }
 
-    pub fn reload(&self) -> Receiver<Outcome> {
-        let (sender, outcome) = channel();
-        let _ = self.wake.send(Wake::Reload(sender));
-        outcome
+    /// Starts no new step until the next [`Self::reload`]. The list goes on serving.
+    pub fn pause(&self) {
+        self.requests.lock().is_paused = true;
     }
-}
 
-impl Drop for Keeper {
-    fn drop(&mut self) {
-        let _ = self.wake.send(Wake::Stop);
-        let _ = self.thread.take().map(JoinHandle::join);
+    pub fn reload(&self) -> PendingReport {
+        let (sender, receiver) = sync_channel(1);
+        let mut requests = self.requests.lock();
+        requests.reloads.push(sender);
+        requests.is_paused = false;
+        drop(requests);
+        self.job.waker().wake();
+        PendingReport(receiver)
     }
-}
 
-fn keep(mut source: impl Source, slot: &Slot, inbox: &Receiver<Wake>, first: Sender<Outcome>) {
-    let (mut waiting, mut waiting_since) = (vec![first], None);
-    loop {
-        let step = catch_unwind(AssertUnwindSafe(|| source.step(slot))).unwrap_or_else(|_| {
-            slot.set_failure(Some("loading hit an internal fault".into()));
-            Step::Settled(Duration::from_secs(10))
-        });
-        let (pause, outcome) = match step {
-            Step::Settled(pause) => {
-                waiting_since = None;
-                (pause, Some(slot.outcome()))
+    /// Waits for the answer, but not for a disk that has stopped answering.
+    pub fn wait(&self, pending: &PendingReport) -> ListReport {
+        let mut timeout = Duration::ZERO;
+        loop {
+            match pending.0.recv_timeout(timeout) {
+                Ok(report) => return report,
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => timeout = Duration::from_millis(250),
             }
-            Step::Wait(pause) => {
-                let is_overdue = slot.is_serving()
-                    && waiting_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
-                if is_overdue {
-                    slot.set_failure(Some(format!(
-                        "{}: is still being written",
-                        slot.status().source
-                    )));
-                }
-                (pause, is_overdue.then(|| slot.outcome()))
+            if self.served.check_deadlines() {
+                break;
             }
-        };
-        if let Some(outcome) = outcome {
-            waiting.drain(..).for_each(|sender| drop(sender.send(outcome.clone())));
+            if self.job.is_starved(THREAD_TIMEOUT) {
+                self.served.give_up("not loaded, since other lists wait for a disk or for Redis");
+                break;
+            }
         }
-        let first = match inbox.recv_timeout(pause) {
-            Err(RecvTimeoutError::Timeout) => Wake::Changed,
-            wake => wake.unwrap_or(Wake::Stop),
-        };
-        for wake in std::iter::once(first).chain(inbox.try_iter()) {
-            match wake {
-                Wake::Changed => {}
-                Wake::Reload(sender) => {
-                    source.look_again();
-                    waiting.push(sender);
-                }
-                Wake::Stop => return,
+        ListReport { is_unfinished: true, ..self.served.report() }
+    }
+}
+
+/// The keeper's side on the pool.
+struct Worker<R> {
+    reloader: R,
+    served: Arc<ServedList>,
+    requests: Arc<Mutex<Requests>>,
+    unanswered: Vec<SyncSender<ListReport>>,
+    awaiting_writer_since: Option<Instant>,
+}
+
+impl<R: Reloader> Worker<R> {
+    fn run(&mut self) -> Option<Instant> {
+        let mut requests = self.requests.lock();
+        if requests.is_paused {
+            return None;
+        }
+        let is_forced = !requests.reloads.is_empty();
+        self.unanswered.append(&mut requests.reloads);
+        drop(requests);
+
+        let step = AssertUnwindSafe(|| self.reloader.step(&self.served, is_forced));
+        let standing = catch_unwind(step).unwrap_or_else(|_| {
+            self.served.end(DiskWork::Load);
+            self.served.set_failure(Some("loading hit an internal fault".into()));
+            Standing::Done(Instant::now() + RETRY)
+        });
+        match standing {
+            Standing::Done(next) => {
+                self.awaiting_writer_since = None;
+                self.answer(false);
+                Some(next)
             }
+            Standing::AwaitingWriter(next) => {
+                let since = self.awaiting_writer_since.get_or_insert_with(Instant::now);
+                if since.elapsed() > WRITER_TIMEOUT {
+                    self.served.give_up("is still being written");
+                    self.answer(true);
+                }
+                Some(next)
+            }
+            Standing::Pending(next) => Some(next),
+        }
+    }
+
+    fn answer(&mut self, is_unfinished: bool) {
+        for sender in self.unanswered.drain(..) {
+            // Whoever asked may have given up.
+            let _ = sender.send(ListReport { is_unfinished, ..self.served.report() });
         }
     }
 }
@@ -117,30 +168,52 @@ mod tests {
     use crate::blocklist::Blocklist;
     use crate::config::Setup;
 
-    /// Panics at its second step.
-    struct Fickle(u32);
+    /// Calls its function with the number of each step, and then serves a new version.
+    struct Scripted<F>(u32, F);
 
-    impl Source for Fickle {
-        fn step(&mut self, slot: &Slot) -> Step {
+    impl<F: FnMut(u32, &ServedList) + Send + 'static> Reloader for Scripted<F> {
+        fn step(&mut self, served: &Arc<ServedList>, _: bool) -> Standing {
             self.0 += 1;
-            assert_ne!(self.0, 2, "on purpose");
-            slot.serve(Arc::new(Blocklist::empty()), Timestamp::now());
-            slot.set_failure(None);
-            Step::Settled(Duration::from_secs(3600))
+            self.1(self.0, served);
+            served.serve(Arc::new(Blocklist::empty()), Timestamp::now());
+            served.set_failure(None);
+            Standing::Done(Instant::now() + Duration::from_secs(3600))
         }
+    }
+
+    fn keeper(script: impl FnMut(u32, &ServedList) + Send + 'static) -> Keeper {
+        let config = Setup { lists: vec!["list.txt".into()], ..Setup::default() }.load().unwrap();
+        let served = ServedList::new(&config.lists[0]);
+        Keeper::new(&Pool::new("test", 1, 1), served, |_| Scripted(0, script)).unwrap()
+    }
+
+    fn reload(keeper: &Keeper) -> ListReport {
+        keeper.wait(&keeper.reload())
     }
 
     #[test]
     fn a_panic_in_a_reload_leaves_the_list_serving_and_the_keeper_alive() {
-        let config = Setup { lists: vec!["list.txt".into()], ..Setup::default() }.load().unwrap();
-        let slot = Slot::new(&config.lists[0]);
-        let (keeper, first) = Keeper::start(slot.clone(), |_| Fickle(0));
-        assert!(first.recv().unwrap().is_serving);
-        let serial = slot.current().get().serial;
-        assert!(
-            keeper.reload().recv().unwrap().status.last_failure.unwrap().contains("internal fault")
-        );
-        assert_eq!(slot.current().get().serial, serial);
-        assert_eq!(keeper.reload().recv().unwrap().status.last_failure, None);
+        let keeper = keeper(|step, _| assert_ne!(step, 2, "on purpose"));
+        assert!(reload(&keeper).is_serving);
+        let serial = keeper.served.current().get().serial;
+        assert!(reload(&keeper).status.last_failure.unwrap().contains("internal fault"));
+        assert_eq!(keeper.served.current().get().serial, serial);
+        assert_eq!(reload(&keeper).status.last_failure, None);
+    }
+
+    #[test]
+    fn a_read_that_does_not_return_is_reported_and_the_last_good_version_serves() {
+        let (disk, read) = sync_channel::<()>(0);
+        let keeper = keeper(move |_, served| {
+            served.set_standby(Arc::new(Blocklist::empty()), Timestamp::now());
+            served.begin(DiskWork::Load, Duration::ZERO);
+            let _ = read.recv();
+            served.end(DiskWork::Load);
+        });
+        let report = reload(&keeper);
+        assert!(report.is_serving && report.is_unfinished);
+        assert!(report.status.last_failure.unwrap().contains("a disk may not be answering"));
+        drop(disk);
+        assert_eq!(keeper.reload().0.recv().unwrap().status.last_failure, None);
     }
 }

@@ -1,46 +1,84 @@
-//! Commits versions on a thread of its own, so that a slow disk does not hold up the next edit.
-//! It also frees retired versions, whose files can take long to delete.
+//! Commits a list's versions in the background, so that a slow disk does not hold up the next edit.
+//!
+//! A commit that fails is shown in `status`, and tried again until it or a newer one succeeds.
+//! Retired versions are freed here too, since their files can take long to delete.
 
-use std::sync::mpsc::{Sender, channel};
-use std::thread::JoinHandle;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use crate::daemon::os;
+use parking_lot::{Condvar, Mutex};
+
+use super::keeper::RETRY;
+use super::pool::{Job, Pool};
+use super::served::{DiskWork, ServedList};
+use super::workers::{free_memory_after, time_allowed};
 use crate::load::{Commit, Version};
 
+pub struct Order {
+    pub commit: Commit,
+    /// The size of the list's file.
+    pub bytes: u64,
+    pub served: Arc<ServedList>,
+    pub retired: Option<Version>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    /// Only the newest matters.
+    order: Option<Order>,
+    /// An order has not had its first try yet, or is having it.
+    is_busy: bool,
+}
+
 pub struct Saver {
-    commits: Option<Sender<(Commit, Option<Version>)>>,
-    thread: Option<JoinHandle<()>>,
+    inbox: Arc<(Mutex<Inbox>, Condvar)>,
+    job: Job,
 }
 
 impl Saver {
-    pub fn start() -> Self {
-        let (commits, inbox) = channel::<(Commit, Option<Version>)>();
-        let thread = std::thread::spawn(move || {
-            while let Ok(first) = inbox.recv() {
-                let (newest, retired) = inbox.try_iter().last().unwrap_or(first);
-                if let Err(error) = newest.run() {
-                    tracing::error!(
-                        "{}: cannot be saved to disk: {error}",
-                        newest.folder().display()
-                    );
-                }
-                drop(retired);
-                os::release_memory();
-            }
-        });
-        Self { commits: Some(commits), thread: Some(thread) }
+    pub fn new(pool: &Arc<Pool>) -> io::Result<Self> {
+        let inbox = Arc::<(Mutex<Inbox>, Condvar)>::default();
+        let shared = inbox.clone();
+        let job = pool.add(|_| move || run(&shared.0, &shared.1))?;
+        Ok(Self { inbox, job })
     }
 
-    pub fn commit(&self, commit: Commit, retired: Option<Version>) {
-        if let Some(commits) = &self.commits {
-            let _ = commits.send((commit, retired));
-        }
+    pub fn commit(&self, order: Order) {
+        let mut inbox = self.inbox.0.lock();
+        inbox.is_busy = true;
+        let _skipped = inbox.order.replace(order);
+        drop(inbox);
+        self.job.waker().wake();
+    }
+
+    /// Waits until the newest version has had its try.
+    pub fn flush(&self, timeout: Duration) {
+        let (inbox, idle) = &*self.inbox;
+        idle.wait_while_for(&mut inbox.lock(), |inbox| inbox.is_busy, timeout);
     }
 }
 
-impl Drop for Saver {
-    fn drop(&mut self) {
-        self.commits = None;
-        let _ = self.thread.take().map(JoinHandle::join);
+fn run(inbox: &Mutex<Inbox>, idle: &Condvar) -> Option<Instant> {
+    let mut order = inbox.lock().order.take()?;
+    order.served.begin(DiskWork::Commit, time_allowed(order.bytes));
+    let result = order.commit.run();
+    order.served.end(DiskWork::Commit);
+    order.retired = None;
+    free_memory_after(order.bytes);
+
+    let mut inbox = inbox.lock();
+    if inbox.order.is_some() && result.is_err() {
+        // The newer order will tell.
+        return None;
     }
+    let failure = result.err().map(|error| format!("{}: {error}", order.commit.folder().display()));
+    let retry_at = failure.is_some().then(|| Instant::now() + RETRY);
+    order.served.set_save_failure(failure);
+    inbox.is_busy = inbox.order.is_some();
+    idle.notify_all();
+    if retry_at.is_some() {
+        inbox.order = Some(order);
+    }
+    retry_at
 }

@@ -1,276 +1,375 @@
-//! Follows what writers do to list files, through one inotify instance.
+//! Follows what writers do to list files, and wakes the lists concerned.
 //!
-//! Folders are watched, not files, since a watch on a file ends when it is replaced.
+//! One inotify instance watches each file for opens, writes and closes. Such a watch stays with
+//! the inode, so a second one watches the folders for names that come and go. It does not ask for
+//! writes, so a log in the same folder costs nothing. It does ask for closes, since a new file can
+//! be finished before it has a watch of its own.
+//!
+//! If inotify fails, no event comes, and polling finds the edit.
 
 use std::collections::HashMap;
-use std::fs::{self, OpenOptions};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Component, Path, PathBuf};
-use std::sync::mpsc::Sender;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
 
-use notify::event::{AccessKind, ModifyKind, RenameMode};
-use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use parking_lot::{Condvar, Mutex};
+use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
+use notify::{
+    Event, EventKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode, WatchPathConfig,
+    Watcher,
+};
+use parking_lot::Mutex;
 
-use super::keeper::Wake;
+use super::activity::{Activity, FileEvent, Tracker, Writer};
+use super::pool::Waker;
+use super::route::Route;
+use crate::load::Stamp;
 
-const MAX_LINKS: usize = 40;
-
-/// The last thing seen to happen to a file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Activity {
+/// Which inode the events that come under a file's name are about.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Coverage {
+    /// The name has passed to a file that has no watch yet.
     #[default]
-    Unknown,
-    Created,
-    /// Written to, and not closed since.
-    Writing,
-    /// Closed by its writer, or renamed into place.
-    Saved,
-    /// A link on the way to it was replaced.
-    Swapped,
+    None,
+    /// The watch is set, but the folder may still have earlier events to tell.
+    Starting(u64),
+    Full(u64),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Seen {
-    pub activity: Activity,
-    /// Counts events, since two saves can leave the same stamp.
-    pub generation: u64,
+#[derive(Default)]
+struct WatchedFile {
+    tracker: Tracker,
+    coverage: Coverage,
+    lists: HashMap<u64, Waker>,
+    /// A write has woken the lists. They look again by themselves until they come to rest.
+    has_announced_write: bool,
 }
 
-struct Interest {
-    /// The links on the way to the file, then the file.
-    route: Vec<PathBuf>,
-    marker: PathBuf,
-    markers_seen: u64,
-    seen: Seen,
+impl WatchedFile {
+    fn record(&mut self, event: FileEvent) {
+        let before = self.tracker.activity();
+        self.tracker.record(event);
+        let is_news = match event {
+            FileEvent::Modified => !std::mem::replace(&mut self.has_announced_write, true),
+            _ => self.tracker.activity().changes != before.changes,
+        };
+        if is_news {
+            self.lists.values().for_each(Waker::wake);
+        }
+    }
+
+    fn record_replacement(&mut self, event: FileEvent) {
+        self.coverage = Coverage::None;
+        self.record(event);
+    }
 }
 
-struct Subscriber {
-    interest: Mutex<Interest>,
-    marked: Condvar,
-    wake: Sender<Wake>,
+/// Who cares about which path.
+#[derive(Default)]
+struct Interests {
+    files: HashMap<PathBuf, WatchedFile>,
+    /// For each link and folder, the lists that pass through it, each with its file.
+    waypoints: HashMap<PathBuf, HashMap<u64, PathBuf>>,
+    /// The device and inode of each folder when its watch was set.
+    watched_folders: HashMap<PathBuf, (u64, u64)>,
 }
 
-impl Subscriber {
-    fn notice(&self, event: &Event) {
-        let mut interest = self.interest.lock();
-        let Some(activity) = interest.interpret(event) else {
-            if event.paths.first() == Some(&interest.marker)
-                && matches!(event.kind, EventKind::Access(_))
+impl Interests {
+    fn events_were_lost(&mut self) {
+        self.watched_folders.clear();
+        self.files.values_mut().for_each(|file| file.record_replacement(FileEvent::Lost));
+    }
+
+    fn on_file_event(&mut self, event: &Event, path: &Path) {
+        let Some(file) = self.files.get_mut(path) else { return };
+        // A logger may go on writing to a file that has been replaced.
+        let (Coverage::Starting(inode) | Coverage::Full(inode)) = file.coverage else { return };
+        if event.user_data() != Some(inode) {
+            return;
+        }
+        file.record(match event.kind {
+            EventKind::Access(AccessKind::Open(_)) => FileEvent::Opened,
+            EventKind::Access(AccessKind::Close(AccessMode::Write)) => FileEvent::ClosedByWriter,
+            EventKind::Access(AccessKind::Close(_)) => FileEvent::ClosedByReader,
+            EventKind::Modify(ModifyKind::Data(_)) => FileEvent::Modified,
+            _ => return,
+        });
+    }
+
+    fn on_folder_event(&mut self, event: &Event, path: &Path) {
+        if let EventKind::Access(_) = event.kind {
+            if let Some(file) = self.files.get_mut(path)
+                && !matches!(file.coverage, Coverage::Full(_))
+                && file.tracker.activity().writer == Writer::Created
             {
-                interest.markers_seen += 1;
-                self.marked.notify_all();
+                file.record(FileEvent::ClosedByWriter);
             }
             return;
+        }
+        let arrival = match event.kind {
+            EventKind::Modify(ModifyKind::Name(RenameMode::To)) => FileEvent::RenamedIntoPlace,
+            EventKind::Create(_) => FileEvent::Created,
+            _ => FileEvent::Lost,
         };
-        let is_news = activity != Activity::Writing || interest.seen.activity != activity;
-        interest.seen = Seen { activity, generation: interest.seen.generation + 1 };
-        if is_news {
-            let _ = self.wake.send(Wake::Changed);
+        if let Some(file) = self.files.get_mut(path) {
+            file.record_replacement(arrival);
+        }
+        // A folder that is deleted and made again can have its old inode, but not its old watch.
+        self.watched_folders.remove(path);
+        let swap = if arrival == FileEvent::Lost { arrival } else { FileEvent::Swapped };
+        for behind in self.waypoints.get(path).into_iter().flat_map(HashMap::values) {
+            if let Some(file) = self.files.get_mut(behind) {
+                file.record_replacement(swap);
+            }
         }
     }
 }
 
-impl Interest {
-    fn interpret(&self, event: &Event) -> Option<Activity> {
-        if event.need_rescan() {
-            return Some(Activity::Unknown);
-        }
-        // A rename is also reported as its two halves.
-        let [path] = &event.paths[..] else { return None };
-        let is_file = self.route.last() == Some(path);
-        if !self.route.iter().any(|step| step.starts_with(path)) {
-            return None;
-        }
-        Some(match event.kind {
-            EventKind::Modify(ModifyKind::Metadata(_)) => return None,
-            EventKind::Modify(ModifyKind::Data(_)) => Activity::Writing,
-            EventKind::Access(AccessKind::Close(_)) => Activity::Saved,
-            EventKind::Modify(ModifyKind::Name(RenameMode::To)) | EventKind::Create(_)
-                if !is_file || path.is_symlink() =>
-            {
-                Activity::Swapped
+/// One inotify instance, or none if the system has none to give.
+struct Inotify(Mutex<Option<RecommendedWatcher>>);
+
+impl Inotify {
+    fn start(
+        kinds: EventKindMask,
+        interests: Arc<Mutex<Interests>>,
+        handle: fn(&mut Interests, &Event, &Path),
+    ) -> Self {
+        let handler = move |event: notify::Result<Event>| match event {
+            Ok(event) if !event.need_rescan() => {
+                // A rename names two paths, and is also reported as its two halves.
+                if let [path] = &event.paths[..] {
+                    handle(&mut interests.lock(), &event, path);
+                }
             }
-            EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Activity::Saved,
-            EventKind::Create(_) => Activity::Created,
-            _ => Activity::Unknown,
-        })
+            _ => interests.lock().events_were_lost(),
+        };
+        let settings = notify::Config::default().with_event_kinds(kinds);
+        let watcher = RecommendedWatcher::new(handler, settings).inspect_err(warn_of_polling);
+        Self(Mutex::new(watcher.ok()))
     }
+
+    /// Events of this watch carry `tag`. Returns true if the watch is set.
+    fn watch(&self, path: &Path, tag: u64) -> bool {
+        let mut watcher = self.0.lock();
+        let Some(watcher) = watcher.as_mut() else { return false };
+        let settings = WatchPathConfig::new(RecursiveMode::NonRecursive).with_user_data(tag);
+        match watcher.update_paths(vec![PathOp::Watch(path.into(), settings)]) {
+            Ok(()) => true,
+            Err(error) => {
+                if matches!(error.source.kind, notify::ErrorKind::MaxFilesWatch) {
+                    warn_of_polling(&error.source);
+                }
+                false
+            }
+        }
+    }
+
+    fn unwatch(&self, path: &Path) {
+        if let Some(watcher) = self.0.lock().as_mut() {
+            // The kernel has already ended the watch of a file that is gone.
+            let _ = watcher.unwatch(path);
+        }
+    }
+
+    /// Returns once all events so far have been handled. notify does that before it sets a watch,
+    /// even one that must fail; a test holds it to that.
+    fn catch_up(&self) {
+        if let Some(watcher) = self.0.lock().as_mut() {
+            let _ = watcher.watch("/dev/null/none".as_ref(), RecursiveMode::NonRecursive);
+        }
+    }
+}
+
+fn warn_of_polling(error: &notify::Error) {
+    static WARNING: Once = Once::new();
+    WARNING.call_once(|| tracing::warn!("cannot use inotify, so edits take up to 4 s: {error}"));
 }
 
 pub struct Watch {
-    /// Nothing if inotify is not to be had. Polling then does all the work.
-    watcher: Mutex<Option<RecommendedWatcher>>,
-    /// The device and inode of each folder when its watch was set.
-    folders: Mutex<HashMap<PathBuf, (u64, u64)>>,
-    subscribers: Arc<Mutex<Vec<Weak<Subscriber>>>>,
+    interests: Arc<Mutex<Interests>>,
+    files: Inotify,
+    folders: Inotify,
 }
 
 impl Watch {
     pub fn start() -> Arc<Self> {
-        let subscribers = Arc::<Mutex<Vec<Weak<Subscriber>>>>::default();
-        let shared = subscribers.clone();
-        let handler = move |event: notify::Result<Event>| {
-            let event =
-                event.unwrap_or_else(|_| Event::default().set_flag(notify::event::Flag::Rescan));
-            shared.lock().retain(|weak| {
-                weak.upgrade().inspect(|subscriber| subscriber.notice(&event)).is_some()
-            });
-        };
-        let kinds = notify::Config::default()
-            .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
-        let watcher = RecommendedWatcher::new(handler, kinds).inspect_err(|error| {
-            tracing::warn!("cannot use inotify, so edits take up to 4 s: {error}")
-        });
-        Arc::new(Self { watcher: Mutex::new(watcher.ok()), folders: Mutex::default(), subscribers })
+        let interests = Arc::<Mutex<Interests>>::default();
+        let of_files = EventKindMask::MODIFY_DATA
+            | EventKindMask::ACCESS_OPEN
+            | EventKindMask::ACCESS_CLOSE
+            | EventKindMask::ACCESS_CLOSE_NOWRITE;
+        let of_folders = EventKindMask::CREATE
+            | EventKindMask::REMOVE
+            | EventKindMask::MODIFY_NAME
+            | EventKindMask::ACCESS_CLOSE;
+        Arc::new(Self {
+            files: Inotify::start(of_files, interests.clone(), Interests::on_file_event),
+            folders: Inotify::start(of_folders, interests.clone(), Interests::on_folder_event),
+            interests,
+        })
     }
 
-    /// Returns true if the folder is watched. One that was replaced is watched anew.
-    fn ensure(&self, folder: &Path, renew: bool) -> bool {
-        let (mut watcher, mut folders) = (self.watcher.lock(), self.folders.lock());
-        let (Some(watcher), Ok(metadata)) = (watcher.as_mut(), folder.metadata()) else {
-            return false;
-        };
+    /// Nothing is watched until the first [`Subscription::refresh`].
+    pub fn subscribe(self: &Arc<Self>, path: &Path, waker: Waker) -> Subscription {
+        Subscription { watch: self.clone(), path: path.into(), route: Route::default(), waker }
+    }
+
+    fn watch_folder(&self, folder: &Path) {
+        let Ok(metadata) = folder.metadata() else { return };
         let identity = (metadata.dev(), metadata.ino());
-        let is_known = folders.get(folder) == Some(&identity);
-        if is_known && !renew {
-            return true;
+        let is_watched = self.interests.lock().watched_folders.get(folder) == Some(&identity);
+        if !is_watched && self.folders.watch(folder, 0) {
+            self.interests.lock().watched_folders.insert(folder.into(), identity);
         }
-        if !is_known {
-            let _ = watcher.unwatch(folder);
-            folders.retain(|known, _| known != folder && known.exists());
-        }
-        let is_watched = watcher.watch(folder, RecursiveMode::NonRecursive).is_ok();
-        folders.extend(is_watched.then(|| (folder.into(), identity)));
-        is_watched
-    }
-
-    /// Keeps following today's subscriptions, for their successors, until the result is dropped.
-    pub fn remember(&self) -> impl Sized + use<> {
-        self.subscribers.lock().iter().filter_map(Weak::upgrade).collect::<Vec<_>>()
-    }
-
-    /// `scratch` is a folder that the subscription may keep an empty file in.
-    pub fn subscribe(
-        self: &Arc<Self>,
-        path: &Path,
-        scratch: &Path,
-        wake: Sender<Wake>,
-    ) -> Subscription {
-        let marker = scratch.canonicalize().unwrap_or_default().join("marker");
-        let route = route_to(path);
-        let (folder, mut subscribers) = (folder_inode(&route), self.subscribers.lock());
-        let is_being_written = subscribers.iter().filter_map(Weak::upgrade).any(|other| {
-            let other = other.interest.lock();
-            other.route == route && other.seen.activity == Activity::Writing
-        });
-        let seen = Seen {
-            activity: if is_being_written { Activity::Writing } else { Activity::Unknown },
-            generation: 0,
-        };
-        let subscriber = Arc::new(Subscriber {
-            interest: Mutex::new(Interest { route, marker, seen, markers_seen: 0 }),
-            marked: Condvar::new(),
-            wake,
-        });
-        subscribers.push(Arc::downgrade(&subscriber));
-        Subscription { watch: self.clone(), subscriber, path: path.into(), folder, refreshed: 0 }
     }
 }
 
+/// One list's interest in its file. Lists with the same file share what is known of its writer.
 pub struct Subscription {
     watch: Arc<Watch>,
-    subscriber: Arc<Subscriber>,
     path: PathBuf,
-    /// The inode of the file's folder.
-    folder: Option<u64>,
-    /// The generation at the last refresh.
-    refreshed: u64,
+    route: Route,
+    waker: Waker,
 }
 
 impl Subscription {
-    /// Follows links and folders to where they lead now.
-    pub fn refresh(&mut self) {
-        let route = route_to(&self.path);
-        let folder = folder_inode(&route);
-        let mut interest = self.subscriber.interest.lock();
-        let has_moved = interest.route != route || self.folder != folder;
-        if has_moved && interest.seen.activity != Activity::Swapped {
-            // Whatever was seen happened to another file.
-            interest.seen.activity = Activity::Unknown;
-        }
-        interest.route.clone_from(&route);
-        // A folder that is deleted and made again can have its old inode, but not its old watch.
-        let has_news =
-            std::mem::replace(&mut self.refreshed, interest.seen.generation) != self.refreshed;
-        let renew = has_moved
-            || (has_news
-                && matches!(interest.seen.activity, Activity::Unknown | Activity::Swapped));
-        drop(interest);
-        self.folder = folder;
-        for folder in route.iter().filter_map(|step| step.parent()) {
-            self.watch.ensure(folder, renew);
-        }
+    fn with_file<T: Default>(&self, action: impl FnOnce(&mut WatchedFile) -> T) -> T {
+        self.watch.interests.lock().files.get_mut(&self.route.file).map(action).unwrap_or_default()
     }
 
-    pub fn seen(&self) -> Seen {
-        self.subscriber.interest.lock().seen
+    /// What is known so far. Events may still be on their way.
+    pub fn activity(&self) -> Activity {
+        self.with_file(|file| file.tracker.activity())
     }
 
-    /// Like [`Self::seen`], but first waits for events that are still on their way. They come
-    /// in order, so all have arrived once the one for a touch of our marker has.
-    pub fn seen_by_now(&self) -> Seen {
-        let marker = self.subscriber.interest.lock().marker.clone();
-        let is_watched = marker.parent().is_some_and(|folder| self.watch.ensure(folder, false));
-        let before = self.subscriber.interest.lock().markers_seen;
-        let mut touch = OpenOptions::new();
-        let is_touched =
-            is_watched && touch.append(true).create(true).mode(0o600).open(&marker).is_ok();
-        let mut interest = self.subscriber.interest.lock();
-        let is_pending = |interest: &mut Interest| is_touched && interest.markers_seen == before;
-        if self
-            .subscriber
-            .marked
-            .wait_while_for(&mut interest, is_pending, Duration::from_secs(1))
-            .timed_out()
-        {
-            drop(interest);
-            marker.parent().map(|folder| self.watch.ensure(folder, true));
-            return self.seen();
-        }
-        interest.seen
+    /// What is known once every write so far has been heard of.
+    pub fn activity_by_now(&self) -> Activity {
+        self.watch.files.catch_up();
+        self.activity()
     }
-}
 
-fn folder_inode(route: &[PathBuf]) -> Option<u64> {
-    Some(route.last()?.parent()?.metadata().ok()?.ino())
-}
-
-/// Each link on the way to `path`, then the file itself or the first name that is missing.
-fn route_to(path: &Path) -> Vec<PathBuf> {
-    let mut rest = std::path::absolute(path).unwrap_or_default();
-    let (mut route, mut reached) = (Vec::new(), PathBuf::new());
-    while route.len() < MAX_LINKS {
-        let mut components = rest.components();
-        let Some(next) = components.next() else { break };
-        let remainder = components.as_path().to_path_buf();
-        match next {
-            Component::ParentDir => drop(reached.pop()),
-            Component::CurDir => {}
-            name => reached.push(name),
-        }
-        rest = match fs::read_link(&reached) {
-            Ok(target) => {
-                route.push(reached.clone());
-                reached.pop();
-                target.join(remainder)
+    /// The list has dealt with the file as of `seen`, and wants to be woken by the next write.
+    pub fn rest(&self, seen: Activity) {
+        self.with_file(|file| {
+            file.has_announced_write = false;
+            if file.tracker.activity().changes != seen.changes {
+                self.waker.wake();
             }
-            Err(_) if reached.exists() => remainder,
-            Err(_) => break,
-        };
+        });
     }
-    route.push(reached);
-    route
+
+    /// The file was whole as of `seen`, whatever its events suggested.
+    pub fn forget_writer(&self, seen: Activity) {
+        self.with_file(|file| {
+            if file.tracker.activity().changes == seen.changes {
+                file.tracker.forget_writer();
+            }
+        });
+    }
+
+    /// Moves the watches to where the path leads now.
+    pub fn refresh(&mut self) {
+        let route = Route::to(&self.path);
+        if route != self.route {
+            self.move_to(route);
+        }
+        self.route.folders().for_each(|folder| self.watch.watch_folder(folder));
+        let Ok(inode) = Stamp::of(&self.route.file).map(|stamp| stamp.inode()) else { return };
+        let coverage = self.with_file(|file| file.coverage);
+        if coverage == Coverage::Full(inode) {
+            return;
+        }
+        if coverage != Coverage::None {
+            // The event that tells how the file was replaced may be on its way.
+            self.watch.folders.catch_up();
+        }
+        self.with_file(|file| {
+            if matches!(file.coverage, Coverage::Full(old) if old != inode) {
+                file.tracker.record(FileEvent::Lost);
+            }
+            file.coverage = Coverage::Starting(inode);
+        });
+        if !self.watch.files.watch(&self.route.file, inode) {
+            return;
+        }
+        if self.activity().writer == Writer::Created {
+            self.watch.folders.catch_up();
+        }
+        self.with_file(|file| {
+            if file.coverage == Coverage::Starting(inode) {
+                file.coverage = Coverage::Full(inode);
+            }
+        });
+    }
+
+    fn move_to(&mut self, route: Route) {
+        let id = self.waker.id();
+        let old = std::mem::replace(&mut self.route, route);
+        let mut interests = self.watch.interests.lock();
+        for waypoint in old.waypoints() {
+            interests.waypoints.get_mut(waypoint).map(|lists| lists.remove(&id));
+        }
+        interests.files.get_mut(&old.file).map(|file| file.lists.remove(&id));
+        if self.route != Route::default() {
+            for waypoint in self.route.waypoints() {
+                let lists = interests.waypoints.entry(waypoint.into()).or_default();
+                lists.insert(id, self.route.file.clone());
+            }
+            let file = interests.files.entry(self.route.file.clone()).or_default();
+            if old != Route::default() && (file.lists.is_empty() || old.file == self.route.file) {
+                // Whatever was seen happened to another file.
+                file.coverage = Coverage::None;
+                file.tracker.record(FileEvent::Swapped);
+            }
+            file.lists.insert(id, self.waker.clone());
+        }
+        drop(interests);
+        self.unwatch_unused(&old);
+    }
+
+    fn unwatch_unused(&self, route: &Route) {
+        let mut interests = self.watch.interests.lock();
+        let mut folders = Vec::new();
+        for waypoint in route.waypoints() {
+            if interests.waypoints.get(waypoint).is_some_and(HashMap::is_empty) {
+                interests.waypoints.remove(waypoint);
+                folders.extend(interests.watched_folders.remove(waypoint).map(|_| waypoint));
+            }
+        }
+        let is_unused = interests.files.get(&route.file).is_some_and(|file| file.lists.is_empty());
+        if is_unused {
+            interests.files.remove(&route.file);
+        }
+        // The handlers need the lock, and notify answers only between events.
+        drop(interests);
+        folders.into_iter().for_each(|folder| self.watch.folders.unwatch(folder));
+        if is_unused {
+            self.watch.files.unwatch(&route.file);
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.move_to(Route::default());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::pool::Pool;
+    use super::*;
+
+    #[test]
+    fn every_save_so_far_has_been_heard_of() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("list.txt");
+        std::fs::write(&path, "").unwrap();
+        let job = Pool::new("test", 1, 1).add(|_| || None).unwrap();
+        let mut subscription = Watch::start().subscribe(&path, job.waker().clone());
+        subscription.refresh();
+        for saves in 1..=200 {
+            std::fs::write(&path, "a.test\n").unwrap();
+            assert_eq!(subscription.activity_by_now().saves, saves);
+        }
+    }
 }
