@@ -117,7 +117,7 @@ impl Counters {
         per_list(
             "list_failing",
             "1 while a list cannot be loaded, followed or published",
-            |list| (list.last_failure.is_some() || list.publish_failure.is_some()).into(),
+            |list| list.is_failing().into(),
         );
         let reloads = Family::<_, Counter>::default();
         for list in &status.lists {
