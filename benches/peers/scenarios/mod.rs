@@ -6,9 +6,12 @@ mod commands;
 mod edit;
 mod filter;
 mod fleet;
+mod lists;
 mod load;
 mod mail;
 mod mta;
+mod report;
+mod saves;
 
 use crate::bench::Bench;
 use crate::measure::Outcome;
@@ -57,12 +60,15 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario::new("edit", edit::main_list, "One-line edits to the main list"),
     Scenario::new("edit-small", edit::small_list, "One-line edits to a list of 1,000"),
     Scenario::new("reloads", edit::long_run, "Memory and speed after 1,000 reloads"),
+    Scenario::new("saves", saves::each, "Quick saves in place, a busy folder, little address space"),
+    Scenario::new("lists", lists::thousands, "Start, reload and idle cost of 1,000 and 10,000 lists"),
     Scenario::new("filter", filter::beside_peers, "The Bloom filter by itself"),
     Scenario::new("check", check::beside_postmap, "Bulk look-ups with `check -`"),
     Scenario::new("formats", load::formats, "First load of each kind of list"),
     Scenario::new("variants", mail::variants, "Mail with many lists, patterns, TCP, JSON and policy"),
     Scenario::new("cold", cold::page_cache, "Mail and restart with a cold page cache"),
     Scenario::new("commands", commands::each, "The other commands"),
+    Scenario::new("report", report::distinct_senders, "Memory of `report` on distinct senders"),
     Scenario::new("redis", fleet::on_redis, "A publisher and two followers").needing_peers(),
     Scenario::new("huge", load::huge, "First load of ten times the main list").only_by_name(),
 ];

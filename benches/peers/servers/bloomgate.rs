@@ -94,10 +94,23 @@ impl Bloomgate {
     }
 
     pub fn start(&self) -> Outcome<Server> {
+        self.launch(self.command("run")?)
+    }
+
+    /// Starts it under a shell's `ulimit`.
+    pub fn start_limited(&self, limit: &str) -> Outcome<Server> {
+        let run = self.command("run")?;
+        let mut shell = Command::new("sh");
+        shell.arg("-c").arg(format!("ulimit {limit} && exec \"$0\" \"$@\""));
+        shell.arg(run.get_program()).args(run.get_args());
+        self.launch(shell)
+    }
+
+    fn launch(&self, command: Command) -> Outcome<Server> {
         // Each daemon's lines are counted from nothing.
         fs::write(self.verdict_log(), "")?;
         Server::start(Launch {
-            command: self.command("run")?,
+            command,
             endpoint: self.endpoint.clone(),
             protocol: self.protocol,
             senders: self.senders,
