@@ -57,7 +57,10 @@ impl Reloader for FileReloader {
         let activity = self.watch.activity();
         if self.is_restored && self.state.is_at_rest(Stamp::of(&self.list.path).ok(), activity) {
             self.watch.rest(activity);
-            served.end(DiskWork::Load);
+            if served.end(DiskWork::Load) {
+                // A read clears the report of the stall.
+                self.reread_at = Some(now);
+            }
             return self.at_rest();
         }
 
@@ -68,6 +71,7 @@ impl Reloader for FileReloader {
             served.begin(DiskWork::Load, time_allowed(bytes));
             return Standing::Pending(now + TURN);
         };
+        let is_first_step = !self.is_restored;
         let standing = match storage.open(&mut folder) {
             Ok(folder) => {
                 let list = self.list.clone();
@@ -81,7 +85,10 @@ impl Reloader for FileReloader {
                 Standing::Done(now + RETRY)
             }
         };
-        served.end(DiskWork::Load);
+        if served.end(DiskWork::Load) && is_first_step {
+            // It may have needed no read, and only a read clears the report of the stall.
+            self.reread_at.get_or_insert(now);
+        }
         standing
     }
 }
@@ -119,6 +126,9 @@ impl FileReloader {
         let stamp = Stamp::of(&self.list.path).ok();
         // Each is at least as new as the stamp, which the read checks again.
         let lease = stamp.map_or(Lease::Unavailable, |_| os::probe_lease(&self.list.path));
+        if lease == Lease::Unavailable {
+            self.watch.catch_up_on_names();
+        }
         let activity = self.watch.activity_by_now();
         Observation {
             now: Instant::now(),

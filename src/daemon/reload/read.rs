@@ -76,6 +76,11 @@ impl Reader<'_> {
         {
             return Ok((Reading::Unchanged, result));
         }
+        if extent == Extent::AppendedLines
+            && !self.base.is_some_and(|base| starts_with(&self.loader, &file, base))
+        {
+            return Ok((Reading::Nothing, ReadResult::Declined));
+        }
 
         let part = stamp.with_len(len);
         let loaded = progress::shown(&self.loader.list.path, self.loader.progress, || {
@@ -90,12 +95,6 @@ impl Reader<'_> {
             && !loaded.as_ref().is_ok_and(is_only_appended_to)
         {
             return Ok((Reading::Nothing, ReadResult::Overwritten));
-        }
-        // This comes last, so that it also covers the time of the load.
-        if extent == Extent::AppendedLines
-            && !self.base.is_some_and(|base| starts_with(&self.loader, &file, base))
-        {
-            return Ok((Reading::Nothing, ReadResult::Declined));
         }
         let mut version = loaded?;
         if version.stamp.is_none() || extent != Extent::All {

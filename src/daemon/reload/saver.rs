@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::keeper::RETRY;
-use super::pool::{Job, Pool};
+use super::pool::Job;
 use super::served::{DiskWork, ServedList};
-use super::workers::{free_memory_after, time_allowed};
+use super::workers::{Workers, free_memory_after, time_allowed};
 use crate::load::{Commit, Version};
+
+const POSTPONEMENT: Duration = Duration::from_millis(500);
 
 pub struct Order {
     pub commit: Commit,
@@ -37,10 +39,11 @@ pub struct Saver {
 }
 
 impl Saver {
-    pub fn new(pool: &Arc<Pool>) -> io::Result<Self> {
+    pub fn new(workers: Arc<Workers>) -> io::Result<Self> {
         let inbox = Arc::<(Mutex<Inbox>, Condvar)>::default();
         let shared = inbox.clone();
-        let job = pool.add(|_| move || run(&shared.0, &shared.1))?;
+        let pool = workers.commits.clone();
+        let job = pool.add(|_| move || run(&shared.0, &shared.1, &workers))?;
         Ok(Self { inbox, job })
     }
 
@@ -55,11 +58,16 @@ impl Saver {
     /// Waits until the newest version has had its try.
     pub fn flush(&self, timeout: Duration) {
         let (inbox, idle) = &*self.inbox;
+        self.job.waker().wake();
         idle.wait_while_for(&mut inbox.lock(), |inbox| inbox.is_busy, timeout);
     }
 }
 
-fn run(inbox: &Mutex<Inbox>, idle: &Condvar) -> Option<Instant> {
+fn run(inbox: &Mutex<Inbox>, idle: &Condvar, workers: &Workers) -> Option<Instant> {
+    // A thousand first commits would slow down the first loads that mail is waiting for.
+    if workers.is_starting_lists() && inbox.lock().order.as_ref()?.retired.is_none() {
+        return Some(Instant::now() + POSTPONEMENT);
+    }
     let mut order = inbox.lock().order.take()?;
     order.served.begin(DiskWork::Commit, time_allowed(order.bytes));
     let result = order.commit.run();

@@ -27,6 +27,12 @@ struct Deadline {
     allowed: Duration,
 }
 
+impl Deadline {
+    fn has_passed(self) -> bool {
+        self.started.elapsed() > self.allowed
+    }
+}
+
 #[derive(Default)]
 struct Condition {
     report: ListReport,
@@ -176,16 +182,16 @@ impl ServedList {
         *deadline = Some(Deadline { started, allowed });
     }
 
-    pub fn end(&self, work: DiskWork) {
-        self.condition.lock().deadlines[work as usize] = None;
+    /// Returns true if the work took so long that it may have been reported as stuck.
+    pub fn end(&self, work: DiskWork) -> bool {
+        self.condition.lock().deadlines[work as usize].take().is_some_and(Deadline::has_passed)
     }
 
     /// Reports work that has passed its deadline as a failure. Returns true if a load has.
     pub fn check_deadlines(&self) -> bool {
         let deadlines = self.condition.lock().deadlines;
         let [load, commit] = deadlines.map(|deadline| {
-            let missed =
-                deadline.filter(|deadline| deadline.started.elapsed() > deadline.allowed)?;
+            let missed = deadline.filter(|deadline| deadline.has_passed())?;
             let seconds = missed.allowed.as_secs();
             Some(format!("has not finished after {seconds} s; a disk may not be answering"))
         });

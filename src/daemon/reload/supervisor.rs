@@ -121,13 +121,14 @@ impl Supervisor {
         let running =
             |list: &List| started.get(&list.name).unwrap_or_else(|| &self.running[&list.name]);
         let keepers = config.lists.iter().map(|list| &running(list).keeper);
-        let mut reports = Vec::new();
-        for (list, report) in config.lists.iter().zip(reload_all(keepers)) {
-            if !report.is_serving {
-                return Err(refusal(&config, list, report));
-            }
-            reports.push(report);
-        }
+        self.lists.workers.set_starting_lists(true);
+        let check = |(list, report): (&Arc<List>, ListReport)| {
+            if report.is_serving { Ok(report) } else { Err(refusal(&config, list, report)) }
+        };
+        let reports: Result<_, _> =
+            config.lists.iter().zip(reload_all(keepers)).map(check).collect();
+        self.lists.workers.set_starting_lists(false);
+        let reports = reports?;
         let mut publishers = HashMap::new();
         for (list, channel) in channels {
             let served = &running(list).keeper.served;
@@ -186,7 +187,7 @@ impl Supervisor {
         if let Some(storage) = self.storages.get(&path).and_then(Weak::upgrade) {
             return Ok(storage);
         }
-        let saver = Saver::new(&self.lists.workers.commits)?;
+        let saver = Saver::new(self.lists.workers.clone())?;
         let storage = Arc::new(Storage { path: path.clone(), folder: None.into(), saver });
         self.storages.insert(path, Arc::downgrade(&storage));
         Ok(storage)

@@ -247,6 +247,11 @@ impl Subscription {
         self.activity()
     }
 
+    /// Waits to hear of every time so far that the file's name has passed to another file.
+    pub fn catch_up_on_names(&self) {
+        self.watch.folders.catch_up();
+    }
+
     /// The list has dealt with the file as of `seen`, and wants to be woken by the next write.
     pub fn rest(&self, seen: Activity) {
         self.with_file(|file| {

@@ -3,7 +3,7 @@
 //! Files, commits and Redis each have a pool, so that a slow one of them cannot delay the others.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -25,6 +25,8 @@ pub struct Workers {
     /// The deadline of each large load under way.
     large_loads: Mutex<Vec<Instant>>,
     redis_lists: AtomicU32,
+    /// New settings are waiting for their lists.
+    is_starting_lists: AtomicBool,
     started: Instant,
 }
 
@@ -43,6 +45,7 @@ impl Workers {
             redis: Pool::new("redis", 3, 6),
             large_loads: Mutex::default(),
             redis_lists: AtomicU32::new(0),
+            is_starting_lists: AtomicBool::new(false),
             started: Instant::now(),
         })
     }
@@ -65,6 +68,14 @@ impl Workers {
 
     pub fn set_redis_lists(&self, count: usize) {
         self.redis_lists.store(count as u32, Ordering::Relaxed);
+    }
+
+    pub fn set_starting_lists(&self, is_starting: bool) {
+        self.is_starting_lists.store(is_starting, Ordering::Relaxed);
+    }
+
+    pub fn is_starting_lists(&self) -> bool {
+        self.is_starting_lists.load(Ordering::Relaxed)
     }
 
     fn next_multiple_of(&self, period: Duration) -> Instant {

@@ -99,6 +99,14 @@ pub enum Phase {
     Diverged,
 }
 
+/// How an observation differs from the one before.
+#[derive(Clone, Copy)]
+struct News {
+    has_events: bool,
+    has_save: bool,
+    is_same_file: bool,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct State {
     pub phase: Phase,
@@ -110,6 +118,8 @@ pub struct State {
     pending_since: Instant,
     /// No read of part of the file starts before this.
     next_partial_read: Instant,
+    /// What has been tried since the file last changed, and need not be tried again.
+    tried: Option<Extent>,
     /// It has grown with no close since, so an unseen writer is a real one.
     has_grown: bool,
 }
@@ -123,6 +133,7 @@ impl State {
             changed_at: None,
             pending_since: now,
             next_partial_read: now,
+            tried: None,
             has_grown: false,
         }
     }
@@ -139,6 +150,7 @@ impl State {
 
     /// Has the file read again, even if it looks unchanged.
     pub fn reread(mut self, now: Instant) -> Self {
+        self.tried = None;
         self.phase = match self.phase {
             Phase::Settled => Phase::Rereading,
             Phase::Logged(logger) => Phase::Appending(logger),
@@ -181,6 +193,7 @@ impl State {
             ReadResult::Overwritten => self.has_grown = true,
             _ => {}
         }
+        self.tried = Some(extent);
         self.next_partial_read = now + TICK.max(now - started);
         self
     }
@@ -209,55 +222,73 @@ impl State {
         if !before.differs(seen.stamp, seen.activity) {
             return self;
         }
+        self.tried = None;
         let is_first_look = before.changed_at.is_none();
-        let has_events = !is_first_look && seen.activity.changes != before.activity.changes;
-        let is_saved = !is_first_look && seen.activity.saves != before.activity.saves;
-        let writer = seen.activity.writer;
-
-        // Where nobody was watching, the file's own times have to do.
-        let was_unwatched = is_first_look
-            || (has_events && writer == Writer::Swapped)
-            || (!has_events && before.phase == Phase::Rereading);
-        let unwatched_for = match seen.stamp {
-            _ if !was_unwatched => Duration::ZERO,
-            Some(_) => seen.age.min(QUIET),
-            None if writer == Writer::Swapped => Duration::ZERO,
-            None => MISSING_GRACE,
+        let news = News {
+            has_events: !is_first_look && seen.activity.changes != before.activity.changes,
+            has_save: !is_first_look && seen.activity.saves != before.activity.saves,
+            is_same_file: before.stamp.zip(seen.stamp).is_some_and(|(a, b)| a.is_same_file(&b)),
         };
-        self.changed_at = Some(seen.now.checked_sub(unwatched_for).unwrap_or(seen.now));
-
-        let was_whole = matches!(before.phase, Phase::Settled | Phase::Rereading);
-        if was_whole || is_first_look || matches!(before.phase, Phase::Logged(_)) {
+        let unwatched = before.unwatched_quiet(seen, news);
+        self.changed_at = Some(seen.now.checked_sub(unwatched).unwrap_or(seen.now));
+        self.phase = before.phase_after(seen.activity.writer, news);
+        if is_first_look || before.was_whole() || matches!(before.phase, Phase::Logged(_)) {
             self.pending_since = seen.now;
             self.next_partial_read = seen.now + TICK;
         }
-        self.phase = match (before.phase, writer) {
-            (_, Writer::Closed | Writer::Renamed) if is_saved => Phase::Saved,
-            // Whoever writes now had the file open before that save, as a logger would.
-            (_, Writer::Unseen) if is_saved && is_same_file(&before, &self) => Phase::Saved,
-            (Phase::Saved, Writer::Unseen) if before.activity.writer != Writer::Renamed => {
-                Phase::Saved
-            }
-            (_, Writer::Created) if has_events => Phase::Opened,
-            (_, Writer::Swapped | Writer::Unknown) if has_events => Phase::Unexplained,
-            (Phase::Saved, _) => Phase::Unexplained,
-            _ if is_saved => Phase::Unexplained,
-            _ if was_whole && has_events => Phase::Opened,
-            _ if was_whole => Phase::Unexplained,
-            (Phase::Logged(logger), _) => Phase::Appending(logger),
-            (phase, _) => phase,
-        };
 
-        let length = |state: &Self| state.stamp.map_or(0, |stamp| stamp.len);
-        if is_saved || !is_same_file(&before, &self) {
+        if news.has_save || !news.is_same_file {
             self.has_grown = false;
-        } else if length(&self) < length(&before) {
+        } else if self.len() < before.len() {
             self.phase = self.phase_once_overwritten();
         } else {
-            let has_grown = length(&self) > length(&before);
-            self.has_grown = has_grown || (self.has_grown && !was_whole);
+            self.has_grown = self.len() > before.len() || (before.has_grown && !before.was_whole());
         }
         self
+    }
+
+    fn len(&self) -> u64 {
+        self.stamp.map_or(0, |stamp| stamp.len)
+    }
+
+    fn was_whole(&self) -> bool {
+        matches!(self.phase, Phase::Settled | Phase::Rereading)
+    }
+
+    /// How long a changed file has already been quiet. Its own times may come from another host's
+    /// clock, so they count only where nobody was watching, or a reload is waiting.
+    fn unwatched_quiet(&self, seen: &Observation, news: News) -> Duration {
+        let is_swapped = news.has_events && seen.activity.writer == Writer::Swapped;
+        let is_asked_for =
+            self.changed_at.is_none() || (self.phase == Phase::Rereading && !news.has_events);
+        match seen.stamp {
+            Some(_) if is_asked_for || is_swapped => seen.age.min(QUIET),
+            None if is_asked_for => MISSING_GRACE,
+            _ => Duration::ZERO,
+        }
+    }
+
+    /// The phase that a change leads to.
+    fn phase_after(&self, writer: Writer, news: News) -> Phase {
+        match (self.phase, writer) {
+            (_, Writer::Closed | Writer::Renamed) if news.has_save => Phase::Saved,
+            // Whoever writes now had the file open before that save, as a logger would.
+            (_, Writer::Unseen) if news.has_save && news.is_same_file => Phase::Saved,
+            (Phase::Saved, Writer::Unseen)
+                if news.is_same_file && self.activity.writer != Writer::Renamed =>
+            {
+                Phase::Saved
+            }
+            (_, Writer::Created) if news.has_events => Phase::Opened,
+            (_, Writer::Swapped | Writer::Unknown) if news.has_events => Phase::Unexplained,
+            // The next writer began before the last save was read.
+            (Phase::Saved, _) => Phase::Unexplained,
+            _ if news.has_save => Phase::Unexplained,
+            (Phase::Settled | Phase::Rereading, _) if news.has_events => Phase::Opened,
+            (Phase::Settled | Phase::Rereading, _) => Phase::Unexplained,
+            (Phase::Logged(logger), _) => Phase::Appending(logger),
+            (phase, _) => phase,
+        }
     }
 
     fn decide(&self, seen: &Observation) -> Decision {
@@ -308,18 +339,21 @@ impl State {
             // One writer has closed it, and another holds it open.
             Phase::Saved if writer == Writer::Closed && quiet >= QUIET => return Some(Extent::All),
             Phase::Saved if writer == Writer::Unseen && has_writer => Extent::WholeLines,
+            // Somebody has saved it under the logger, and has left.
             Phase::Appending(logger) if visits != logger.visits && visitors <= logger.visitors => {
                 if writer == Writer::MaybeClosed {
                     return Some(Extent::All);
                 }
                 Extent::WholeLines
             }
+            // The visitor who stays is most likely a reader.
             Phase::Appending(logger) if visits != logger.visits && pending >= LONG_QUIET => {
                 Extent::AllIfWholeLines
             }
             Phase::Appending(_) => Extent::AppendedLines,
             Phase::Rewriting => return None,
             _ if !has_writer && pending < QUIET => return None,
+            // With nothing else to serve, a logger's file has to be taken as it is.
             _ if !seen.has_fallback && pending < QUIET => return None,
             _ if !seen.has_fallback => Extent::AllIfWholeLines,
             Phase::Diverged if pending < LONG_QUIET => return None,
@@ -327,12 +361,8 @@ impl State {
             Phase::Saved if writer == Writer::Closed && pending < QUIET => return None,
             _ => Extent::AppendedLines,
         };
-        (seen.now >= self.next_partial_read).then_some(extent)
+        (seen.now >= self.next_partial_read && self.tried != Some(extent)).then_some(extent)
     }
-}
-
-fn is_same_file(one: &State, other: &State) -> bool {
-    one.stamp.zip(other.stamp).is_some_and(|(one, other)| one.is_same_file(&other))
 }
 
 #[cfg(test)]

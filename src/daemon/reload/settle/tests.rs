@@ -129,7 +129,8 @@ fn every_finished_edit_is_read_and_no_partial_file() {
             (2000, "", 120, Unavailable, Rest),
             (3000, "write", 125, Unavailable, Wait(250)),
             (3250, "", 125, Unavailable, Read(AppendedLines, LineLeft)),
-            (3300, "close", 125, Unavailable, Read(All, Complete)),
+            (4000, "", 125, Unavailable, Wait(250)),
+            (4300, "close", 125, Unavailable, Read(All, Complete)),
         ]),
         ("a slow save under a logger", Start::Settled, &[
             (0, "open write", 110, HasWriters, Wait(250)),
