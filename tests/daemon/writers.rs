@@ -192,3 +192,23 @@ fn touch_and_readers_do_not_end_a_slow_write() {
         assert!(milter.refuses("a@firm.test") && !milter.refuses("pal@firm.test"));
     });
 }
+
+#[test]
+fn a_rewrite_that_starts_right_after_a_rename_is_not_read_in_part() {
+    User::each(|user| {
+        let site = Site::with_list(numbered_list(0..100));
+        let daemon = site.start_as(user);
+        for round in 1..=50 {
+            let end = format!("round{round}@list.test\n");
+            site.write("draft", numbered_list(0..100));
+            fs::rename(site.path("draft"), site.path("list.txt")).unwrap();
+            let mut writer = File::create(site.path("list.txt")).unwrap();
+            writer.write_all(numbered_list(0..80).as_bytes()).unwrap();
+            sleep(Duration::from_millis(20));
+            writer.write_all((numbered_list(80..99) + &end).as_bytes()).unwrap();
+            drop(writer);
+            wait_for_refusal(&daemon, end.trim());
+        }
+        assert!(!daemon.stderr().contains(", 80 entries"));
+    });
+}

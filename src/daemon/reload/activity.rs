@@ -9,6 +9,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileEvent {
     Opened,
+    /// Opened at a time when a write would not have been seen.
+    OpenedUnwatched,
     Modified,
     ClosedByReader,
     ClosedByWriter,
@@ -29,7 +31,7 @@ pub enum Writer {
     Swapped,
     Closed,
     Renamed,
-    /// It has made the file, or a hard link to it, and has not been seen to write.
+    /// It has made the file, or opened it while it was new, and has not been seen to write.
     Created,
     Open,
     /// A close has come that was either the writer's or a visitor's.
@@ -59,6 +61,8 @@ pub struct Tracker {
     recent: u32,
     /// Descriptors that were already open at the last save.
     older: u32,
+    /// The presumed writer has only been seen to open the file.
+    may_be_reader: bool,
 }
 
 impl Tracker {
@@ -70,6 +74,7 @@ impl Tracker {
         match event {
             FileEvent::Opened if self.is_mid_write() => self.activity.visitors += 1,
             FileEvent::Opened => self.recent += 1,
+            FileEvent::OpenedUnwatched => self.opened_unwatched(),
             FileEvent::Modified => self.modified(),
             FileEvent::ClosedByReader => self.closed_by_reader(),
             FileEvent::ClosedByWriter => self.closed_by_writer(),
@@ -96,6 +101,7 @@ impl Tracker {
     }
 
     fn set(&mut self, writer: Writer) {
+        self.may_be_reader = false;
         self.activity.writer = writer;
         self.activity.changes += 1;
     }
@@ -108,6 +114,7 @@ impl Tracker {
     }
 
     fn end_write(&mut self) {
+        self.may_be_reader = false;
         self.older += std::mem::take(&mut self.recent);
         self.older += std::mem::take(&mut self.activity.visitors);
         self.activity.writer = Writer::Closed;
@@ -118,6 +125,13 @@ impl Tracker {
         self.end_write();
         self.activity.saves += 1;
         self.activity.changes += 1;
+    }
+
+    fn opened_unwatched(&mut self) {
+        if matches!(self.activity.writer, Writer::Renamed | Writer::Closed | Writer::Unseen) {
+            self.start_afresh(Writer::Created);
+            self.may_be_reader = true;
+        }
     }
 
     fn modified(&mut self) {
@@ -142,6 +156,7 @@ impl Tracker {
             match self.activity.writer {
                 // The visitor was a reader, so the earlier close was the writer's.
                 Writer::MaybeClosed => self.finish_save(),
+                Writer::Created if self.may_be_reader => self.finish_save(),
                 Writer::Open => self.activity.writer = Writer::Unseen,
                 _ => {}
             }
@@ -172,6 +187,7 @@ mod tests {
         pub fn named(name: &str) -> Self {
             match name {
                 "open" => Self::Opened,
+                "unwatched" => Self::OpenedUnwatched,
                 "write" => Self::Modified,
                 "close" => Self::ClosedByWriter,
                 "unread" => Self::ClosedByReader,
@@ -202,6 +218,10 @@ mod tests {
             ("a new file", "create write close", Writer::Closed),
             ("whose open was seen", "create open write close", Writer::Closed),
             ("touch during its first write", "create write open close", Writer::MaybeClosed),
+            ("an open just after a rename", "rename unwatched", Writer::Created),
+            ("by a reader", "rename unwatched unread", Writer::Closed),
+            ("by a writer", "rename unwatched write open unread", Writer::Open),
+            ("a reader of a new file", "create unwatched unread", Writer::Created),
             ("a rename over a logger's file", "open write rename", Writer::Renamed),
         ] {
             let mut tracker = Tracker::default();

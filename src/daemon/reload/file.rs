@@ -121,7 +121,8 @@ impl FileReloader {
         }
     }
 
-    fn observe(&mut self, served: &ServedList) -> Observation {
+    /// Gives `None` if the file was replaced meanwhile, so that its writer is not known yet.
+    fn observe(&mut self, served: &ServedList) -> Option<Observation> {
         self.watch.refresh();
         let stamp = Stamp::of(&self.list.path).ok();
         // Each is at least as new as the stamp, which the read checks again.
@@ -130,14 +131,17 @@ impl FileReloader {
             self.watch.catch_up_on_names();
         }
         let activity = self.watch.activity_by_now();
-        Observation {
+        if self.watch.is_stale() {
+            return None;
+        }
+        Some(Observation {
             now: Instant::now(),
             stamp,
             age: stamp.map_or(Duration::ZERO, |stamp| stamp.age()),
             activity,
             lease,
             has_fallback: served.is_serving() || self.good.last_good().is_some(),
-        }
+        })
     }
 
     fn advance(&mut self, context: &Context<'_>) -> Standing {
@@ -146,7 +150,9 @@ impl FileReloader {
         if is_first_step {
             self.good = Good::restore(context);
         }
-        let seen = self.observe(served);
+        let Some(seen) = self.observe(served) else {
+            return Standing::AwaitingWriter(Instant::now());
+        };
         let bytes = seen.stamp.map_or(0, |stamp| stamp.len);
         served.begin(DiskWork::Load, time_allowed(bytes.max(self.good.stored_bytes())));
         let saved_stamp = self.good.version().and_then(|version| version.stamp);

@@ -2,8 +2,8 @@
 //!
 //! One inotify instance watches each file for opens, writes and closes. Such a watch stays with
 //! the inode, so a second one watches the folders for names that come and go. It does not ask for
-//! writes, so a log in the same folder costs nothing. It does ask for closes, since a new file can
-//! be finished before it has a watch of its own.
+//! writes, so a log in the same folder costs nothing. It does ask for opens and closes, since a
+//! new file can be finished, or rewritten, before it has a watch of its own.
 //!
 //! If inotify fails, no event comes, and polling finds the edit.
 
@@ -33,12 +33,16 @@ enum Coverage {
     /// The watch is set, but the folder may still have earlier events to tell.
     Starting(u64),
     Full(u64),
+    /// The watch could not be set.
+    Failed,
 }
 
 #[derive(Default)]
 struct WatchedFile {
     tracker: Tracker,
     coverage: Coverage,
+    /// How often the name has passed to another file.
+    replacements: u64,
     lists: HashMap<u64, Waker>,
     /// A write has woken the lists. They look again by themselves until they come to rest.
     has_announced_write: bool,
@@ -57,8 +61,25 @@ impl WatchedFile {
         }
     }
 
+    /// Takes an open or a close from the folder's watch, if the file's own may have missed it.
+    fn record_from_folder(&mut self, access: AccessKind) {
+        let is_presumed = self.tracker.activity().writer == Writer::Created;
+        match (self.coverage, access) {
+            (Coverage::None | Coverage::Starting(_), AccessKind::Open(_)) => {
+                self.record(FileEvent::OpenedUnwatched);
+            }
+            (Coverage::Full(_), _) => {}
+            (_, AccessKind::Close(AccessMode::Write)) if is_presumed => {
+                self.record(FileEvent::ClosedByWriter);
+            }
+            (_, AccessKind::Close(_)) if is_presumed => self.record(FileEvent::ClosedByReader),
+            _ => {}
+        }
+    }
+
     fn record_replacement(&mut self, event: FileEvent) {
         self.coverage = Coverage::None;
+        self.replacements += 1;
         self.record(event);
     }
 }
@@ -96,12 +117,9 @@ impl Interests {
     }
 
     fn on_folder_event(&mut self, event: &Event, path: &Path) {
-        if let EventKind::Access(_) = event.kind {
-            if let Some(file) = self.files.get_mut(path)
-                && !matches!(file.coverage, Coverage::Full(_))
-                && file.tracker.activity().writer == Writer::Created
-            {
-                file.record(FileEvent::ClosedByWriter);
+        if let EventKind::Access(access) = event.kind {
+            if let Some(file) = self.files.get_mut(path) {
+                file.record_from_folder(access);
             }
             return;
         }
@@ -193,14 +211,12 @@ pub struct Watch {
 impl Watch {
     pub fn start() -> Arc<Self> {
         let interests = Arc::<Mutex<Interests>>::default();
-        let of_files = EventKindMask::MODIFY_DATA
-            | EventKindMask::ACCESS_OPEN
+        let accesses = EventKindMask::ACCESS_OPEN
             | EventKindMask::ACCESS_CLOSE
             | EventKindMask::ACCESS_CLOSE_NOWRITE;
-        let of_folders = EventKindMask::CREATE
-            | EventKindMask::REMOVE
-            | EventKindMask::MODIFY_NAME
-            | EventKindMask::ACCESS_CLOSE;
+        let of_files = accesses | EventKindMask::MODIFY_DATA;
+        let of_folders =
+            accesses | EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
         Arc::new(Self {
             files: Inotify::start(of_files, interests.clone(), Interests::on_file_event),
             folders: Inotify::start(of_folders, interests.clone(), Interests::on_folder_event),
@@ -210,7 +226,13 @@ impl Watch {
 
     /// Nothing is watched until the first [`Subscription::refresh`].
     pub fn subscribe(self: &Arc<Self>, path: &Path, waker: Waker) -> Subscription {
-        Subscription { watch: self.clone(), path: path.into(), route: Route::default(), waker }
+        Subscription {
+            watch: self.clone(),
+            path: path.into(),
+            route: Route::default(),
+            replacements: 0,
+            waker,
+        }
     }
 
     fn watch_folder(&self, folder: &Path) {
@@ -228,6 +250,8 @@ pub struct Subscription {
     watch: Arc<Watch>,
     path: PathBuf,
     route: Route,
+    /// The count for the file at the last refresh.
+    replacements: u64,
     waker: Waker,
 }
 
@@ -277,7 +301,18 @@ impl Subscription {
         if route != self.route {
             self.move_to(route);
         }
+        self.replacements = self.with_file(|file| file.replacements);
         self.route.folders().for_each(|folder| self.watch.watch_folder(folder));
+        self.watch_file(self.replacements);
+    }
+
+    /// True if the name has passed to another file since the last refresh began.
+    pub fn is_stale(&self) -> bool {
+        self.with_file(|file| file.replacements) != self.replacements
+    }
+
+    /// Watches the file that has the name after this many replacements.
+    fn watch_file(&self, replacements: u64) {
         let Ok(inode) = Stamp::of(&self.route.file).map(|stamp| stamp.inode()) else { return };
         let coverage = self.with_file(|file| file.coverage);
         if coverage == Coverage::Full(inode) {
@@ -287,21 +322,26 @@ impl Subscription {
             // The event that tells how the file was replaced may be on its way.
             self.watch.folders.catch_up();
         }
-        self.with_file(|file| {
+        let is_current = self.with_file(|file| {
+            if file.replacements != replacements {
+                return false;
+            }
             if matches!(file.coverage, Coverage::Full(old) if old != inode) {
                 file.tracker.record(FileEvent::Lost);
             }
             file.coverage = Coverage::Starting(inode);
+            true
         });
-        if !self.watch.files.watch(&self.route.file, inode) {
+        if !is_current {
             return;
         }
-        if self.activity().writer == Writer::Created {
+        let is_watched = self.watch.files.watch(&self.route.file, inode);
+        if self.activity().writer != Writer::Unknown {
             self.watch.folders.catch_up();
         }
         self.with_file(|file| {
             if file.coverage == Coverage::Starting(inode) {
-                file.coverage = Coverage::Full(inode);
+                file.coverage = if is_watched { Coverage::Full(inode) } else { Coverage::Failed };
             }
         });
     }

@@ -231,6 +231,10 @@ impl State {
         };
         let unwatched = before.unwatched_quiet(seen, news);
         self.changed_at = Some(seen.now.checked_sub(unwatched).unwrap_or(seen.now));
+        if before.phase == Phase::Saved && !news.has_events {
+            // The stamp is taken first, so it can lag behind the event of the close.
+            return self;
+        }
         self.phase = before.phase_after(seen.activity.writer, news);
         if is_first_look || before.was_whole() || matches!(before.phase, Phase::Logged(_)) {
             self.pending_since = seen.now;
@@ -279,11 +283,11 @@ impl State {
             {
                 Phase::Saved
             }
-            (_, Writer::Created) if news.has_events => Phase::Opened,
             (_, Writer::Swapped | Writer::Unknown) if news.has_events => Phase::Unexplained,
             // The next writer began before the last save was read.
             (Phase::Saved, _) => Phase::Unexplained,
             _ if news.has_save => Phase::Unexplained,
+            (_, Writer::Created) if news.has_events => Phase::Opened,
             (Phase::Settled | Phase::Rereading, _) if news.has_events => Phase::Opened,
             (Phase::Settled | Phase::Rereading, _) => Phase::Unexplained,
             (Phase::Logged(logger), _) => Phase::Appending(logger),

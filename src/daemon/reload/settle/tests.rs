@@ -4,7 +4,7 @@
 use super::super::activity::{FileEvent, Tracker};
 use super::Extent::{All, AllIfWholeLines, AppendedLines, WholeLines};
 use super::Lease::{HasWriters, NoWriters, Unavailable};
-use super::ReadResult::{Complete, Declined, LineLeft, Overwritten};
+use super::ReadResult::{Complete, Declined, LineLeft, Outdated, Overwritten};
 use super::*;
 use Then::{Read, Rest, Wait};
 
@@ -69,6 +69,10 @@ fn every_finished_edit_is_read_and_no_partial_file() {
             (0, "open write", 0, Unavailable, Wait(250)),
             (1, "write close", 90, Unavailable, Read(All, Complete)),
             (2000, "", 90, Unavailable, Rest),
+        ]),
+        ("a save that ends between the stamp and the events", Start::Settled, &[
+            (0, "open write close", 100, Unavailable, Read(All, Outdated)),
+            (0, "", 90, Unavailable, Read(All, Complete)),
         ]),
         ("a rename", Start::Settled, &[(0, "rename", 90, Unavailable, Read(All, Complete))]),
         ("a save with a backup", Start::Settled, &[
