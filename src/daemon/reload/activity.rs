@@ -156,7 +156,8 @@ impl Tracker {
             match self.activity.writer {
                 // The visitor was a reader, so the earlier close was the writer's.
                 Writer::MaybeClosed => self.finish_save(),
-                Writer::Created if self.may_be_reader => self.finish_save(),
+                // This may be a reader of the file that had the name before, so it is no proof.
+                Writer::Created if self.may_be_reader => self.set(Writer::Unseen),
                 Writer::Open => self.activity.writer = Writer::Unseen,
                 _ => {}
             }
@@ -219,7 +220,7 @@ mod tests {
             ("whose open was seen", "create open write close", Writer::Closed),
             ("touch during its first write", "create write open close", Writer::MaybeClosed),
             ("an open just after a rename", "rename unwatched", Writer::Created),
-            ("by a reader", "rename unwatched unread", Writer::Closed),
+            ("by a reader", "rename unwatched unread", Writer::Unseen),
             ("by a writer", "rename unwatched write open unread", Writer::Open),
             ("a reader of a new file", "create unwatched unread", Writer::Created),
             ("a rename over a logger's file", "open write rename", Writer::Renamed),
