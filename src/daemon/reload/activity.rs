@@ -52,6 +52,8 @@ pub struct Activity {
     pub visits: u64,
     /// Visitors who have the file open now.
     pub visitors: u32,
+    /// Somebody else was seen to have the file open when the last save ended.
+    pub had_bystander: bool,
 }
 
 #[derive(Default)]
@@ -123,6 +125,7 @@ impl Tracker {
     fn finish_save(&mut self) {
         self.recent = self.recent.saturating_sub(1);
         self.end_write();
+        self.activity.had_bystander = self.older > 0;
         self.activity.saves += 1;
         self.activity.changes += 1;
     }

@@ -122,6 +122,8 @@ pub struct State {
     tried: Option<Extent>,
     /// It has grown with no close since, so an unseen writer is a real one.
     has_grown: bool,
+    /// A lease has shown it without writers, so the open of any later one was seen.
+    was_free: bool,
 }
 
 impl State {
@@ -135,6 +137,7 @@ impl State {
             next_partial_read: now,
             tried: None,
             has_grown: false,
+            was_free: false,
         }
     }
 
@@ -189,7 +192,10 @@ impl State {
             (ReadResult::Declined | ReadResult::Overwritten, _) => self.phase_once_overwritten(),
         };
         match result {
-            ReadResult::Complete | ReadResult::LineLeft => self.pending_since = now,
+            ReadResult::Complete | ReadResult::LineLeft => {
+                self.pending_since = now;
+                self.was_free &= extent == Extent::All;
+            }
             ReadResult::Overwritten => self.has_grown = true,
             _ => {}
         }
@@ -219,6 +225,7 @@ impl State {
         let before = self;
         self.stamp = seen.stamp;
         self.activity = seen.activity;
+        self.was_free |= seen.lease == Lease::NoWriters;
         if !before.differs(seen.stamp, seen.activity) {
             return self;
         }
@@ -236,6 +243,12 @@ impl State {
             return self;
         }
         self.phase = before.phase_after(seen.activity.writer, news);
+        // Merged events can make a visitor's close look like the writer's. The lease knows better.
+        let is_refuted =
+            seen.lease == Lease::HasWriters && self.was_free && !seen.activity.had_bystander;
+        if self.phase == Phase::Saved && is_refuted {
+            self.phase = Phase::Unexplained;
+        }
         if is_first_look || before.was_whole() || matches!(before.phase, Phase::Logged(_)) {
             self.pending_since = seen.now;
             self.next_partial_read = seen.now + TICK;

@@ -88,6 +88,13 @@ fn every_finished_edit_is_read_and_no_partial_file() {
             (0, "open write close", 90, HasWriters, Wait(1)),
             (1, "", 90, NoWriters, Read(All, Complete)),
         ]),
+        ("touch, whose open was merged with another", Start::Settled, &[
+            (0, "", 100, NoWriters, Rest),
+            (1, "open write close", 50, HasWriters, Wait(1)),
+            (3000, "", 50, HasWriters, Read(AppendedLines, Declined)),
+            (4000, "write", 60, HasWriters, Wait(250)),
+            (5000, "close", 90, NoWriters, Read(All, Complete)),
+        ]),
         ("a writer that pauses for an hour", Start::Settled, &[
             (0, "open write", 50, Unavailable, Wait(250)),
             (3_600_000, "", 50, Unavailable, Wait(250)),
