@@ -1,9 +1,11 @@
 //! The `[[list]]` tables.
 
+pub(super) mod raw;
+
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Fault, choice, fault, headers, raw};
+use super::{Fault, fault, headers};
 use crate::address::Address;
 use crate::parse::{Column, Dialect, Format, Options, Parser};
 use crate::rule::{Action, KeySet, Protected, Reply};
@@ -17,7 +19,7 @@ const MAX_NAME_BYTES: usize = 72;
 pub struct List {
     pub name: Arc<str>,
     pub source: Source,
-    /// Nothing stands for everyone.
+    /// `None` means everyone.
     pub recipients: Option<KeySet>,
     pub headers: Vec<Origin>,
     pub dry_run: bool,
@@ -92,8 +94,7 @@ pub(super) fn validate(
 }
 
 fn list(raw: &raw::List, defaults: &Defaults<'_>) -> Result<List, Fault> {
-    let sources = [("file", false), ("redis", true)];
-    let follows = choice("source", raw.source.as_deref().unwrap_or("file"), &sources)?;
+    let follows = raw.source == Some(raw::Source::Redis);
     let publish = raw.publish.unwrap_or(false);
     if (follows || publish) && !defaults.has_redis {
         return Err(fault(
@@ -158,16 +159,8 @@ fn check_follower(raw: &raw::List) -> Result<(), Fault> {
 
 fn file(raw: &raw::List, defaults: &Defaults<'_>) -> Result<ListFile, Fault> {
     let path = raw.path.as_ref().ok_or_else(|| fault("path", "it is missing"))?;
-    let formats = [("lines", Format::Lines), ("csv", Format::Csv), ("json", Format::Json)];
-    let format = raw.format.as_deref().map(|name| choice("format", name, &formats)).transpose()?;
-    let format = format.unwrap_or_else(|| Format::of_path(path));
-    let actions =
-        [Action::Reject, Action::Defer, Action::Discard, Action::Hold, Action::Tag, Action::Allow];
-    let action = choice(
-        "action",
-        raw.action.as_deref().unwrap_or("reject"),
-        &actions.map(|a| (a.name(), a)),
-    )?;
+    let format = raw.format.unwrap_or_else(|| Format::of_path(path));
+    let action = raw.action.unwrap_or_default();
     let feed = raw.feed.unwrap_or(false);
     if feed && action == Action::Allow {
         return Err(fault(

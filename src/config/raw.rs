@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::lists::raw::List;
 use super::{ConfigError, without_credentials};
 use crate::text::shortened;
 
@@ -70,24 +71,6 @@ pub struct Redis {
     pub cert_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
     pub prefix: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct List {
-    pub name: Option<String>,
-    pub path: Option<PathBuf>,
-    pub source: Option<String>,
-    pub action: Option<String>,
-    pub reply: Option<String>,
-    pub format: Option<String>,
-    pub column: Option<toml::Value>,
-    pub recipients: Option<Vec<String>>,
-    pub headers: Option<Vec<String>>,
-    pub subdomains: Option<bool>,
-    pub dry_run: bool,
-    pub feed: Option<bool>,
-    pub publish: Option<bool>,
 }
 
 impl Config {

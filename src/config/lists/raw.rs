@@ -1,0 +1,60 @@
+//! A `[[list]]` table as written.
+
+use std::path::PathBuf;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::config::choice;
+use crate::parse::Format;
+use crate::rule::Action;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct List {
+    pub name: Option<String>,
+    pub path: Option<PathBuf>,
+    #[serde(deserialize_with = "source")]
+    pub source: Option<Source>,
+    #[serde(deserialize_with = "action")]
+    pub action: Option<Action>,
+    pub reply: Option<String>,
+    #[serde(deserialize_with = "format")]
+    pub format: Option<Format>,
+    pub column: Option<toml::Value>,
+    pub recipients: Option<Vec<String>>,
+    pub headers: Option<Vec<String>>,
+    pub subdomains: Option<bool>,
+    pub dry_run: bool,
+    pub feed: Option<bool>,
+    pub publish: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    File,
+    Redis,
+}
+
+fn source<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Source>, D::Error> {
+    one_of(input, &[("file", Source::File), ("redis", Source::Redis)])
+}
+
+fn action<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Action>, D::Error> {
+    let actions =
+        [Action::Reject, Action::Defer, Action::Discard, Action::Hold, Action::Tag, Action::Allow];
+    one_of(input, &actions.map(|action| (action.name(), action)))
+}
+
+fn format<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Format>, D::Error> {
+    one_of(input, &[("lines", Format::Lines), ("csv", Format::Csv), ("json", Format::Json)])
+}
+
+/// Serde's derived enums would not ignore case.
+fn one_of<'de, D: Deserializer<'de>, T: Copy>(
+    input: D,
+    choices: &[(&str, T)],
+) -> Result<Option<T>, D::Error> {
+    let name = String::deserialize(input)?;
+    choice("", &name, choices).map(Some).map_err(|fault| D::Error::custom(fault.cause))
+}
