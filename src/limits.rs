@@ -17,11 +17,12 @@ pub const LINE_BYTES: usize = 64 << 10;
 /// Bytes in one element of a JSON list.
 pub const JSON_ELEMENT_BYTES: usize = 1 << 20;
 pub const LIST_BYTES: u64 = 32 << 30;
+/// Bytes in a glob. An expression may fill its line.
 pub const PATTERN_BYTES: usize = 2048;
 pub const GLOBS: usize = 100_000;
 pub const EXPRESSIONS: usize = 10_000;
 /// Compiled size of one regular expression.
-pub const COMPILED_EXPRESSION_BYTES: usize = 1 << 20;
+pub const COMPILED_EXPRESSION_BYTES: usize = 8 << 20;
 /// The text and compiled size of all of a list's patterns.
 pub const PATTERNS_BYTES: usize = 64 << 20;
 /// What a list's expressions may remember of earlier addresses.

@@ -1,20 +1,18 @@
 //! `bloomgate lint`
 
+mod postfix;
+mod precedence;
+
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::{Failure, Outcome, lists, note};
-use crate::blocklist::CurrentVersion;
-use crate::config::{Config, List, ListFile, Setup};
+use crate::config::{Config, List, Setup};
 use crate::fleet::Channel;
-use crate::judge::Judge;
 use crate::load::{Complaint, LoadError, Version, overruled};
-use crate::parse::{Dialect, Line, Parsed, Parser, Problem};
-use crate::rule::{Action, Kind};
-use crate::store::file::Patience;
 use crate::text::{Printable, counted};
-use crate::verdict::Verdict;
+use postfix::PostfixCheck;
+use precedence::Precedence;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,14 +33,16 @@ impl<W: Write> Findings<W> {
     }
 
     fn add_at(&mut self, path: &Path, complaint: &Complaint) -> io::Result<()> {
-        self.add(&format!("{}; {}", complaint.located(path), complaint.problem.mend))
+        self.add(&format!("{}; {}", complaint.located(path), complaint.problem.fix))
     }
 }
 
 pub fn run(args: &Args, setup: &Setup) -> Outcome {
     let config = lists_to_check(args, setup)?;
     let mut findings = Findings { out: BufWriter::new(io::stdout().lock()), count: 0 };
-    let (mut earlier, mut entries, mut unreadable) = (Vec::<(Arc<List>, Version)>::new(), 0, 0);
+    let mut earlier = Vec::new();
+    let mut entries = 0;
+    let mut unreadable = 0;
     for list in &config.lists {
         if list.publish || list.file().is_none() {
             Channel::open(&config, list)?;
@@ -52,7 +52,8 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
             loader.open().and_then(|(handle, stamp)| loader.load_file(&handle, stamp, None))
         });
         if let Ok(version) = &loaded {
-            check_lines(file, version, allowing(&config, &earlier, list).as_ref(), &mut findings)?;
+            let precedence = Precedence::new(&config, &earlier, list, version);
+            check_lines(&file.path, version, &precedence, &mut findings)?;
         }
         let guarded = |version: Version| {
             lists::feed_refusal(&config, list, &version).map_or(Ok(version), Err)
@@ -117,118 +118,34 @@ fn lists_to_check(args: &Args, setup: &Setup) -> Result<Config, Failure> {
     Ok(config)
 }
 
-/// A judge over the earlier lists that apply wherever `list` does, if any of them allows.
-fn allowing(config: &Config, earlier: &[(Arc<List>, Version)], list: &List) -> Option<Judge> {
-    let covers = |other: &List| match (&other.recipients, &list.recipients) {
-        (None, _) => true,
-        (Some(theirs), ours) => ours.as_ref().is_some_and(|ours| theirs.is_superset(ours)),
-    };
-    let earlier: Vec<_> =
-        earlier.iter().filter(|(other, _)| covers(other) && !other.dry_run).collect();
-    let allows = |(_, version): &&(_, Version)| {
-        version.store.contents().actions & (1 << Action::Allow as u8) != 0
-    };
-    let for_everyone = |(other, version): &&(Arc<List>, Version)| {
-        let other = List { recipients: None, ..List::clone(other) };
-        (Arc::new(other), CurrentVersion::new(version.blocklist.clone()))
-    };
-    let judge = || Judge::new(config.matching.clone(), earlier.iter().map(for_everyone).collect());
-    earlier.iter().any(allows).then(judge)
-}
-
 fn check_lines(
-    file: &ListFile,
+    path: &Path,
     version: &Version,
-    earlier: Option<&Judge>,
+    precedence: &Precedence,
     findings: &mut Findings<impl Write>,
 ) -> io::Result<()> {
-    let (text, kinds) = (&version.store.text, version.blocklist.summary.kinds);
-    let mut parser = Parser::new(&file.options, text.dialect);
-    let has_wildcards =
-        [Kind::Subdomains, Kind::ExactDomain, Kind::Glob].iter().any(|&kind| kinds.contains(kind));
-    let may_be_postfix = has_wildcards && text.dialect == Dialect::Lines;
-    let mut is_access_table = may_be_postfix;
-    let mut chunks = text.chunks();
-    while let Some(placed) = chunks.next().filter(|_| is_access_table) {
-        is_access_table =
-            placed.lines(&placed.read(Patience::Wait)?, text.dialect).all(|(_, line)| {
-                let parsed = parser.parse(&line);
-                parsed.has_action || parsed.entries().len() == 0
-            });
-    }
+    let postfix = PostfixCheck::of(version)?;
+    let reads_every_line = postfix.is_some() || precedence.can_find_anything();
     let mut overruled = overruled(version, usize::MAX)?.into_iter().peekable();
-    for placed in text
-        .chunks()
-        .filter(|placed| placed.chunk.problems > 0 || may_be_postfix || earlier.is_some())
-    {
-        for (number, line) in placed.lines(&placed.read(Patience::Wait)?, text.dialect) {
+    let mut parser = version.store.parser();
+    let chunks = version.store.text.chunks();
+    for placed in chunks.filter(|placed| reads_every_line || placed.chunk.problems > 0) {
+        placed.visit_lines(&mut parser, |number, line, parsed| {
             while let Some(complaint) = overruled.next_if(|complaint| complaint.line < number) {
-                findings.add_at(&file.path, &complaint)?;
+                findings.add_at(path, &complaint)?;
             }
-            let parsed = parser.parse(&line);
-            let postfix = may_be_postfix
-                .then(|| postfix_difference(&line, parsed, is_access_table))
-                .flatten();
-            let blocking = parsed.entries().filter(|_| parsed.wording.action.blocks());
-            let overridden = blocking.filter_map(|(kind, key)| overridden(earlier?, kind, key));
-            for problem in
-                postfix.into_iter().chain(overridden).chain(parsed.problems.iter().cloned())
-            {
-                findings.add_at(&file.path, &Complaint::new(number, problem))?;
+            let difference = postfix.as_ref().and_then(|check| check.difference(line, parsed));
+            let action = parsed.wording.action;
+            let losses =
+                parsed.entries().filter_map(|(kind, key)| precedence.loss(kind, key, action));
+            for problem in difference.into_iter().chain(losses) {
+                findings.add_at(path, &Complaint::new(number, problem))?;
             }
-        }
+            for complaint in Complaint::of_line(version, number, parsed) {
+                findings.add_at(path, &complaint)?;
+            }
+            Ok(())
+        })?;
     }
-    overruled.try_for_each(|complaint| findings.add_at(&file.path, &complaint))
-}
-
-/// Postfix has no comments after an entry, so a line with one was not written for it.
-fn postfix_difference(line: &Line<'_>, parsed: &Parsed, is_access_table: bool) -> Option<Problem> {
-    let (kind, key) = parsed.entries().next().filter(|_| parsed.has_action)?;
-    let text = String::from_utf8_lossy(line.text);
-    let mut words = text.split_whitespace();
-    let written = words.next().filter(|_| words.all(|word| !word.starts_with('#')))?;
-    let meaning = match kind {
-        Kind::Subdomains if written.starts_with('.') => {
-            "matches nothing in Postfix by default, but covers every subdomain here"
-        }
-        Kind::Subdomains | Kind::ExactDomain | Kind::Glob
-            if is_access_table && written.contains(['@', '*', '?']) =>
-        {
-            "matches nothing in a Postfix access table, but is in force here"
-        }
-        _ => return None,
-    };
-    let domain = key.trim_start_matches(['.', '@']);
-    let usual = if kind == Kind::Glob {
-        "remove it".into()
-    } else {
-        format!("write {domain} for the domain and its subdomains")
-    };
-    Some(Problem::warning(
-        written,
-        meaning,
-        format!("{usual}, or add a # comment to the line to keep it"),
-    ))
-}
-
-fn overridden(earlier: &Judge, kind: Kind, key: &str) -> Option<Problem> {
-    // A sender that no narrower entry is likely to name.
-    let sender = match kind {
-        Kind::TaggedAddress | Kind::Address | Kind::Null => key.into(),
-        Kind::ExactDomain => format!("qzvkw{key}"),
-        Kind::Domain => format!("qzvkw@{key}"),
-        Kind::Subdomains => format!("qzvkw@jxqzw{key}"),
-        Kind::TaggedLocal | Kind::Local => format!("{key}jxqzw.invalid"),
-        Kind::Glob => key.replace('*', "qzvkw").replace('?', "q"),
-        Kind::Expression => return None,
-    };
-    let decision = earlier.decide_sender(&sender);
-    let allow = decision
-        .matched
-        .filter(|m| decision.verdict == Verdict::Accept && m.rule.action == Action::Allow)?;
-    let cause = format!(
-        "is overridden by an allow in the earlier list {}, line {} ({})",
-        allow.list, allow.rule.line, allow.rule.key
-    );
-    Some(Problem::warning(key, &cause, "remove one of the two, or change the order of the lists"))
+    overruled.try_for_each(|complaint| findings.add_at(path, &complaint))
 }

@@ -1,17 +1,21 @@
 //! `bloomgate update`
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use flate2::read::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
 use super::{Failure, Outcome, file_error, lists, note, reload};
 use crate::config::{Config, List, ListFile};
 use crate::daemon::control;
+use crate::limits::LIST_BYTES;
 use crate::load::{Complaints, LoadError, Version, approval, shrinkage};
 use crate::text::{Printable, counted};
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,15 +35,12 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
     let source =
         if args.file == Path::new("-") { "standard input".as_ref() } else { args.file.as_path() };
     let mut draft = draft_beside(&target)?;
-    let copied = if args.file == Path::new("-") {
-        io::copy(&mut io::stdin().lock(), draft.as_file_mut())
+    let download: Box<dyn Read> = if args.file == Path::new("-") {
+        Box::new(io::stdin().lock())
     } else {
-        io::copy(
-            &mut File::open(source).map_err(|error| file_error(source, error))?,
-            draft.as_file_mut(),
-        )
+        Box::new(File::open(source).map_err(|error| file_error(source, error))?)
     };
-    copied.map_err(|error| file_error(source, format!("cannot be copied: {error}")))?;
+    copy_unpacked(download, draft.as_file_mut()).map_err(|cause| file_error(source, cause))?;
 
     let current = lists::on_disk(config, list).ok();
     let candidate = ListFile { path: draft.path().into(), ..file.clone() };
@@ -87,6 +88,22 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
         }
     }
     Ok(true)
+}
+
+/// A download that is past the size limit is cut there, and then refused as too large.
+fn copy_unpacked(mut download: impl Read, draft: &mut File) -> Result<(), String> {
+    let mut head = Vec::new();
+    let peeked = download.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut head);
+    peeked.map_err(|error| format!("cannot be read: {error}"))?;
+    let whole = head.as_slice().chain(download);
+    let copied = if head == GZIP_MAGIC {
+        io::copy(&mut MultiGzDecoder::new(whole).take(LIST_BYTES), draft)
+            .map_err(|error| format!("cannot be unpacked as gzip: {error}"))
+    } else {
+        io::copy(&mut whole.take(LIST_BYTES), draft)
+            .map_err(|error| format!("cannot be copied: {error}"))
+    };
+    copied.map(|_| ())
 }
 
 fn objection(

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Fault, fault, headers};
 use crate::address::Address;
 use crate::parse::{Column, Dialect, Format, Options, Parser};
-use crate::rule::{Action, KeySet, Protected, Reply};
+use crate::rule::{Action, KeySet, Protected, Reply, feed};
 use crate::text::is_unprintable;
 use crate::verdict::Origin;
 
@@ -162,15 +162,17 @@ fn file(raw: &raw::List, defaults: &Defaults<'_>) -> Result<ListFile, Fault> {
     let format = raw.format.unwrap_or_else(|| Format::of_path(path));
     let action = raw.action.unwrap_or_default();
     let feed = raw.feed.unwrap_or(false);
-    if feed && action == Action::Allow {
+    if feed && !feed::may_have_action(action) {
         return Err(fault(
             "action",
             "a feed cannot allow senders; remove `feed = true` if you trust the list",
         ));
     }
     let column = raw.column.as_ref().map(column).transpose()?;
-    if column.is_some() && format != Format::Csv {
-        return Err(fault("column", "it needs format = \"csv\""));
+    match (&column, format) {
+        (None, _) | (_, Format::Csv) | (Some(Column::Name(_)), Format::Json) => {}
+        (_, Format::Json) => return Err(fault("column", "for JSON it must be a field's name")),
+        _ => return Err(fault("column", "it needs format = \"csv\" or \"json\"")),
     }
     Ok(ListFile {
         path: defaults.folder.join(path),
@@ -212,7 +214,8 @@ fn reply(action: Action, text: &str) -> Result<Reply, Fault> {
 
 /// Recipients, written like a list's entries.
 pub(super) fn key_set(key: &str, entries: &[String]) -> Result<KeySet, Fault> {
-    let (options, mut set) = (Options::default(), KeySet::default());
+    let options = Options::default();
+    let mut set = KeySet::default();
     let mut parser = Parser::trusting(&options, Dialect::Cells);
     for entry in entries {
         let parsed = parser.parse_value(entry.as_bytes());

@@ -16,10 +16,9 @@ use super::{
 use crate::blocklist::Blocklist;
 use crate::load::{Spill, random_secret};
 use crate::parallel::{in_parallel, threads};
-use crate::parse::{Options, Parser, Wording};
+use crate::parse::{Options, Wording};
 use crate::store::StoreError;
 use crate::store::disk::DiskStore;
-use crate::store::file::Patience;
 use crate::store::redis::bucket::{COMMON_EFFECTS, Digest, Effect, Layout};
 
 /// An unfinished publication expires this long after its publisher's last write.
@@ -83,14 +82,11 @@ fn gather<'a>(
     let next_chunk = || chunks.lock().next();
     let spills = in_parallel(threads(), |_| {
         let mut spill = Spill::new(scratch, PARTITIONS, 1024);
-        let mut parser = Parser::new(&store.options, store.text.dialect);
+        let mut parser = store.parser();
         // Most lines say what the one before said, and so need no lock.
         let mut last = None::<(Wording, u32)>;
         while let Some(placed) = next_chunk() {
-            for (number, line) in
-                placed.lines(&store.checked(placed.read(Patience::Wait))?, store.text.dialect)
-            {
-                let parsed = parser.parse(&line);
+            store.checked(placed.visit_lines(&mut parser, |number, line, parsed| {
                 for (_, key) in parsed.entries().filter(|(kind, _)| !kind.is_pattern()) {
                     last.take_if(|(wording, _)| *wording != parsed.wording);
                     let &mut (_, effect) = last.get_or_insert_with(|| {
@@ -104,7 +100,8 @@ fn gather<'a>(
                     let line = number.try_into().unwrap_or(u32::MAX);
                     spill.push(digest.0[0].into(), Record { digest, position, line, effect })?;
                 }
-            }
+                Ok(())
+            }))?;
         }
         Ok(spill)
     });

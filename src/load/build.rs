@@ -14,10 +14,12 @@ use super::spill::Spill;
 use crate::bloom::{BloomFilter, KeyHash};
 use crate::parallel::in_parallel;
 use crate::parse::{Dialect, Lines, Options, Parser};
-use crate::rule::{Action, Kind, Patterns};
+use crate::rule::{Kind, Patterns, feed};
 use crate::store::chunk::Chunk;
 use crate::store::index::{Index, IndexHash, IndexWriter, PARTITIONS, Secret, Slot};
+use crate::store::segment::excerpt::{self, Excerpt};
 use crate::store::segment::{Contents, Draft, Segment};
+use crate::store::text::Placed;
 
 /// A smaller filter would give a few unlucky senders a false positive in every version.
 const MIN_FILTER_KEYS: u64 = 1000;
@@ -32,7 +34,7 @@ pub struct Plan<'a> {
 }
 
 /// What one thread has made of its batches.
-struct Harvest<'a> {
+struct WorkerOutput<'a> {
     chunks: Vec<Chunk>,
     slots: Spill<'a, Slot>,
     /// Kept until the number of keys, and so the filter's size, is known.
@@ -40,38 +42,42 @@ struct Harvest<'a> {
     keys: u64,
     contents: Contents,
     patterns: Vec<u64>,
+    /// The chunks that have lines in need of excerpts.
+    long_chunks: Vec<Chunk>,
     globs: usize,
     expressions: usize,
 }
 
-impl<'a> Harvest<'a> {
+impl<'a> WorkerOutput<'a> {
     fn gather<R: Read>(
         plan: &Plan<'a>,
         comparison: &Mutex<Comparison<'_, R>>,
         file: &File,
     ) -> Result<Self, LoadError> {
-        let mut harvest = Self {
+        let mut output = Self {
             chunks: Vec::new(),
             slots: Spill::new(plan.scratch, PARTITIONS, 4096),
             hashes: Spill::new(plan.scratch, 1, 16_384),
             keys: 0,
             contents: Contents::default(),
             patterns: Vec::new(),
+            long_chunks: Vec::new(),
             globs: 0,
             expressions: 0,
         };
-        let (mut parser, mut batch) = (Parser::new(plan.options, plan.dialect), Batch::default());
+        let mut parser = Parser::new(plan.options, plan.dialect);
+        let mut batch = Batch::default();
         while comparison.lock().next_batch(&mut batch)? {
             let start = batch.chunks[0].offset;
             file.write_all_at(&batch.text, start)?;
             for chunk in &batch.chunks {
                 let text = &batch.text[(chunk.offset - start) as usize..][..chunk.len as usize];
-                harvest.add_chunk(*chunk, text, &mut parser, plan)?;
-                Patterns::check_counts(harvest.globs, harvest.expressions)
+                output.add_chunk(*chunk, text, &mut parser, plan)?;
+                Patterns::check_counts(output.globs, output.expressions)
                     .map_err(LoadError::Refused)?;
             }
         }
-        Ok(harvest)
+        Ok(output)
     }
 
     fn add_chunk(
@@ -81,20 +87,23 @@ impl<'a> Harvest<'a> {
         parser: &mut Parser<'_>,
         plan: &Plan<'_>,
     ) -> io::Result<()> {
+        let mut is_long = false;
         for line in Lines::new(text, plan.dialect, chunk.context) {
-            let (parsed, offset) = (parser.parse(&line), chunk.offset + line.start as u64);
-            // A feed whose entries all turn into DUNNO has lost them, as far as the guard goes.
-            let is_void = plan.options.feed && parsed.wording.action == Action::Dunno;
-            chunk.entries += if is_void { 0 } else { parsed.entries().len() as u32 };
+            let parsed = parser.parse(&line);
+            let action = parsed.wording.action;
+            let offset = chunk.offset + line.start as u64;
+            if !plan.options.feed || feed::counts(action) {
+                chunk.entries += parsed.entries().len() as u32;
+            }
             chunk.problems += parsed.problems.len() as u32;
             if parsed.is_bad() {
                 chunk.bad_lines += 1;
-            } else if parsed.entries().len() > 0 {
+            } else if parsed.entries().len() > 0 || !parsed.problems.is_empty() {
                 chunk.good_lines += 1;
             }
-            for (kind, key) in parsed.entries() {
-                self.contents.kinds.insert(kind);
-                self.contents.actions |= 1 << parsed.wording.action as u8;
+            let has_excerpts = excerpt::is_needed(&line, &chunk);
+            for (number, (kind, key)) in parsed.entries().enumerate() {
+                self.contents.insert(kind, action);
                 if kind.is_pattern() {
                     self.globs += usize::from(kind == Kind::Glob);
                     self.expressions += usize::from(kind == Kind::Expression);
@@ -102,13 +111,18 @@ impl<'a> Harvest<'a> {
                     continue;
                 }
                 let hash = IndexHash::of(key, plan.secret);
-                self.slots
-                    .push(hash.partition(), Slot::new(hash, offset, parsed.wording.action))?;
+                let target =
+                    if has_excerpts { excerpt::slot_offset(offset, number) } else { offset };
+                is_long |= has_excerpts;
+                self.slots.push(hash.partition(), Slot::new(hash, target, action))?;
                 self.hashes.push(0, KeyHash::of(key.as_bytes()))?;
                 self.keys += 1;
             }
         }
         self.chunks.push(chunk);
+        if is_long {
+            self.long_chunks.push(chunk);
+        }
         Ok(())
     }
 }
@@ -119,55 +133,79 @@ pub fn build<R: Read + Send>(
     comparison: &Mutex<Comparison<'_, R>>,
     file: File,
 ) -> Result<Option<Segment>, LoadError> {
-    let harvests = in_parallel(plan.threads, |_| Harvest::gather(plan, comparison, &file));
-    let harvests = harvests.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let outputs = in_parallel(plan.threads, |_| WorkerOutput::gather(plan, comparison, &file));
+    let outputs = outputs.into_iter().collect::<Result<Vec<_>, _>>()?;
     if comparison.lock().is_over_budget() {
         return Ok(None);
     }
     let text_len = comparison.lock().new_bytes();
     let (filter, index) = if plan.threads == 1 {
-        (fill_filter(&harvests, plan.rate), write_index(&harvests, &file, text_len))
+        (fill_filter(&outputs, plan.rate), write_index(&outputs, &file, text_len))
     } else {
         thread::scope(|scope| {
-            let index = scope.spawn(|| write_index(&harvests, &file, text_len));
-            let filter = fill_filter(&harvests, plan.rate);
+            let index = scope.spawn(|| write_index(&outputs, &file, text_len));
+            let filter = fill_filter(&outputs, plan.rate);
             (filter, index.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
     };
+    let index = index?;
     let mut draft = Draft {
         file,
+        end: index.end(),
         chunks: Vec::new(),
         secret: plan.secret,
         contents: Contents::default(),
-        index: index?,
+        index,
         patterns: Vec::new(),
+        excerpts: Vec::new(),
         filter: filter?,
     };
-    for harvest in harvests {
-        draft.chunks.extend(harvest.chunks);
-        draft.patterns.extend(harvest.patterns);
-        draft.contents = draft.contents.union(harvest.contents);
+    for output in outputs {
+        write_excerpts(&mut draft, &output.long_chunks, plan)?;
+        draft.chunks.extend(output.chunks);
+        draft.patterns.extend(output.patterns);
+        draft.contents = draft.contents.union(output.contents);
     }
     draft.chunks.sort_by_key(|chunk| chunk.offset);
+    draft.excerpts.sort_by_key(|place| place.slot_offset);
     draft.patterns.dedup();
     Ok(Some(Segment::finish(draft)?))
 }
 
-fn fill_filter(harvests: &[Harvest<'_>], rate: f64) -> io::Result<BloomFilter> {
-    let keys: u64 = harvests.iter().map(|harvest| harvest.keys).sum();
+/// The chunks are parsed a second time, since their excerpts have no place in the file before.
+fn write_excerpts(draft: &mut Draft, chunks: &[Chunk], plan: &Plan<'_>) -> io::Result<()> {
+    let mut parser = Parser::new(plan.options, plan.dialect);
+    for chunk in chunks {
+        Placed::alone(&draft.file, chunk).visit_lines(&mut parser, |number, line, parsed| {
+            if excerpt::is_needed(line, chunk) {
+                let offset = chunk.offset + line.start as u64;
+                let end = &mut draft.end;
+                let places =
+                    Excerpt::append_all(&draft.file, end, offset, number, parsed, plan.options)?;
+                draft.excerpts.extend(places);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+fn fill_filter(outputs: &[WorkerOutput<'_>], rate: f64) -> io::Result<BloomFilter> {
+    let keys: u64 = outputs.iter().map(|output| output.keys).sum();
     let mut filter = BloomFilter::new(keys.max(MIN_FILTER_KEYS), rate);
-    for harvest in harvests {
-        harvest.hashes.visit(0, |hashes| filter.insert_all(hashes.iter().copied()))?;
+    for output in outputs {
+        output.hashes.visit(0, |hashes| filter.insert_all(hashes.iter().copied()))?;
     }
     Ok(filter)
 }
 
-fn write_index(harvests: &[Harvest<'_>], file: &File, offset: u64) -> io::Result<Index> {
-    let (mut index, mut slots) = (IndexWriter::new(file, offset), Vec::new());
+fn write_index(outputs: &[WorkerOutput<'_>], file: &File, offset: u64) -> io::Result<Index> {
+    let mut index = IndexWriter::new(file, offset);
+    let mut slots = Vec::new();
     for partition in 0..PARTITIONS {
         slots.clear();
-        for harvest in harvests {
-            harvest.slots.visit(partition, |block| slots.extend_from_slice(block))?;
+        for output in outputs {
+            output.slots.visit(partition, |block| slots.extend_from_slice(block))?;
         }
         slots.sort_unstable();
         slots.dedup();

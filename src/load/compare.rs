@@ -94,7 +94,8 @@ impl<'a, R: Read> Comparison<'a, R> {
         while batch.text.len() < BATCH_BYTES && !self.is_over_budget() {
             let expected = self.matcher.base[self.matcher.next..].first_chunk();
             let Some(cut) = self.chunker.next(expected).map_err(LoadError::Read)? else { break };
-            let (bytes, lines) = (cut.text.len() as u64, count_lines(cut.text));
+            let bytes = cut.text.len() as u64;
+            let lines = count_lines(cut.text);
             self.version.update(&cut.hash.to_le_bytes());
             if let Some(index) = self.matcher.find(cut.hash) {
                 extend(&mut self.base_runs, index, self.whole, &self.new_runs);

@@ -5,10 +5,10 @@ use std::io;
 use std::path::Path;
 
 use super::Version;
-use crate::parse::{Parser, Problem, Severity, likely_cause};
-use crate::rule::Rule;
-use crate::store::disk::DiskStore;
-use crate::store::file::Patience;
+use crate::address::Address;
+use crate::parse::{Parsed, Parser, Problem, Severity, Topic, likely_cause};
+use crate::rule::{Rule, sample_senders};
+use crate::store::file::ReadMode;
 use crate::store::text::Placed;
 use crate::text::{counted, grouped};
 
@@ -34,9 +34,23 @@ impl Complaint {
         Self { line: start + problem.lines_below, problem }
     }
 
+    /// The problems of the logical line that starts at line `start` of the version.
+    pub fn of_line(version: &Version, start: u64, parsed: &Parsed) -> Vec<Self> {
+        let mut complaints = Vec::new();
+        for mut problem in parsed.problems.iter().cloned() {
+            if problem.topic == Topic::ActsAsDunno
+                && let Some(Rule { key, line, .. }) = hidden_block(version, start, parsed)
+            {
+                problem.cause += &format!(", and hides the block of {key} on line {line}");
+            }
+            complaints.push(Self::new(start, problem));
+        }
+        complaints
+    }
+
     /// `file:line: problem`
     pub fn located(&self, path: &Path) -> String {
-        format!("{}:{}: {}", path.display(), self.line, self.problem.cause)
+        format!("{}:{}: {}", path.display(), self.line, self.problem)
     }
 }
 
@@ -57,14 +71,16 @@ impl Complaints {
     }
 
     pub fn of(version: &Version, limit: usize) -> io::Result<Self> {
-        let (store, mut shown) = (&*version.store, Vec::new());
-        let mut parser = Parser::new(&store.options, store.text.dialect);
-        let (mut total, mut bad_lines) = (0, 0);
+        let store = &*version.store;
+        let mut parser = store.parser();
+        let mut shown = Vec::new();
+        let mut total = 0;
+        let mut bad_lines = 0;
         for placed in store.text.chunks().filter(|placed| placed.chunk.problems > 0) {
             total += u64::from(placed.chunk.problems);
             bad_lines += u64::from(placed.chunk.bad_lines);
             if shown.len() < limit {
-                shown.extend(store.checked(in_chunk(placed, store, &mut parser))?);
+                shown.extend(store.checked(in_chunk(placed, version, &mut parser))?);
             }
         }
         let overruled = overruled(version, limit)?;
@@ -78,38 +94,54 @@ impl Complaints {
 
 fn in_chunk(
     placed: Placed<'_>,
-    store: &DiskStore,
+    version: &Version,
     parser: &mut Parser<'_>,
 ) -> io::Result<Vec<Complaint>> {
     let mut complaints = Vec::new();
-    for (line, text) in placed.lines(&placed.read(Patience::Wait)?, store.text.dialect) {
-        let problems = parser.parse(&text).problems.iter().cloned();
-        complaints.extend(problems.map(|problem| Complaint::new(line, problem)));
-    }
+    placed.visit_lines(parser, |number, _, parsed| {
+        complaints.extend(Complaint::of_line(version, number, parsed));
+        Ok(())
+    })?;
     Ok(complaints)
 }
 
+/// The blocking rule that would decide for the line's senders without it.
+fn hidden_block(version: &Version, line: u64, parsed: &Parsed) -> Option<Rule> {
+    let (kind, key) = parsed.entries().next()?;
+    let sender = Address::from_envelope(sample_senders(kind, key).first()?);
+    let explanation = version.blocklist.explain(&sender, &version.store.options.protected);
+    let mut rules = pollster::block_on(explanation).ok()?.rules.into_iter();
+    rules.next().filter(|winner| winner.line == line)?;
+    rules.next().filter(|next| next.action.blocks())
+}
+
 /// Why the text is too bad to use, if it is.
-pub fn refusal(store: &DiskStore) -> io::Result<Option<String>> {
-    let (mut good, mut bad, mut first_bad) = (0, 0, None);
+pub fn refusal(version: &Version) -> io::Result<Option<String>> {
+    let store = &version.store;
+    let mut good = 0;
+    let mut bad = 0;
+    let mut first_bad = None;
     for placed in store.text.chunks() {
         good += u64::from(placed.chunk.good_lines);
         bad += u64::from(placed.chunk.bad_lines);
-        first_bad = first_bad.or((bad > 0).then_some(placed));
+        if first_bad.is_none() && bad > 0 {
+            first_bad = Some(placed);
+        }
     }
     let Some(placed) = first_bad.filter(|_| bad > BAD_LINES_ALWAYS_ALLOWED && bad > good) else {
         return Ok(None);
     };
+    let mut complaints = in_chunk(placed, version, &mut store.parser())?;
+    complaints.retain(|complaint| complaint.problem.severity == Severity::NotUnderstood);
+    let problems: Vec<_> = complaints.iter().map(|complaint| complaint.problem.clone()).collect();
     let mut cause =
         format!("{} of its {} lines are not understood", grouped(bad), grouped(bad + good));
-    if let Some(likely) = likely_cause(&placed.read(Patience::Wait)?, store.text.dialect) {
-        cause = format!("{cause}; {likely}");
+    let text = placed.read(ReadMode::Wait)?;
+    if let Some(likely) = likely_cause(&text, &problems, store.text.dialect) {
+        cause += &format!("; {likely}");
     }
-    let complaints = in_chunk(placed, store, &mut Parser::new(&store.options, store.text.dialect))?;
-    if let Some(Complaint { line, problem }) =
-        complaints.iter().find(|c| c.problem.severity == Severity::NotUnderstood)
-    {
-        cause = format!("{cause} (line {line}: {})", problem.cause.trim_start_matches("skipped: "));
+    if let Some(Complaint { line, problem }) = complaints.first() {
+        cause += &format!(" (line {line}: {})", problem.cause);
     }
     Ok(Some(cause))
 }
@@ -118,7 +150,7 @@ pub fn refusal(store: &DiskStore) -> io::Result<Option<String>> {
 /// `enough` are found.
 pub fn overruled(version: &Version, enough: usize) -> io::Result<Vec<Complaint>> {
     let mut found = disagreements(version.blocklist.patterns.rules());
-    version.store.checked(version.store.visit_rivals(|rules| {
+    version.store.checked(version.store.visit_conflicts(|rules| {
         found.extend(disagreements(&rules));
         found.len() < enough
     }))?;
@@ -128,7 +160,8 @@ pub fn overruled(version: &Version, enough: usize) -> io::Result<Vec<Complaint>>
 
 /// The rules, given in file order, that an equal entry with another action overrules.
 fn disagreements(rules: &[Rule]) -> Vec<Complaint> {
-    let (mut winners, mut complaints) = (HashMap::new(), Vec::new());
+    let mut winners = HashMap::new();
+    let mut complaints = Vec::new();
     for rule in rules {
         let winner: &Rule = winners.entry(&rule.key).or_insert(rule);
         if winner.action != rule.action {

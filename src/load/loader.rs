@@ -104,18 +104,20 @@ impl Loader<'_> {
             std::thread::sleep(CLOCK_TICK.saturating_sub(stamp.age()));
         }
         let previous = previous.filter(|previous| self.can_build_on(previous));
-        let edited =
-            match previous.filter(|previous| previous.store.segments[0].body.len() > SMALL_BYTES) {
-                Some(previous) => self.overlay(self.text(file, stamp)?, previous),
-                None => Ok(None),
-            };
-        let version = match edited {
-            Ok(Some(version)) => version,
+        let mut text = self.text(file, stamp)?;
+        let base = previous.filter(|previous| previous.store.segments[0].body.len() > SMALL_BYTES);
+        let version = match base.map(|base| self.overlay(&mut text, base)) {
+            None => self.whole(text, stamp.len, previous)?,
+            Some(Ok(Some(version))) => version,
             // Damage in the base is no reason to give up on a good file.
-            Ok(None) | Err(LoadError::State(_)) => {
-                self.whole(self.text(file, stamp)?, stamp.len, previous)?
+            Some(Ok(None) | Err(LoadError::State(_))) => {
+                let text = match text.restarted()? {
+                    Some(text) => text,
+                    None => self.text(file, stamp)?,
+                };
+                self.whole(text, stamp.len, previous)?
             }
-            Err(error) => return Err(error),
+            Some(Err(error)) => return Err(error),
         };
         let unchanged = previous.filter(|previous| previous.id() == version.id());
         Ok(Version {
@@ -178,16 +180,21 @@ impl Loader<'_> {
     }
 
     /// Keeps the base of `previous`. Gives nothing if too much has changed for that to pay.
-    fn overlay(&self, text: Text<'_>, previous: &Version) -> Result<Option<Version>, LoadError> {
-        let (base, scratch) = (&previous.store.segments[0], self.workspace.folder());
+    fn overlay(
+        &self,
+        text: &mut Text<'_>,
+        previous: &Version,
+    ) -> Result<Option<Version>, LoadError> {
+        let base = &previous.store.segments[0];
+        let scratch = self.workspace.folder();
         let plan = Plan {
             secret: base.tables.secret,
             rate: self.list.false_positive_rate * OVERLAY_RATE_SHARE,
-            ..self.plan(&text, &scratch)
+            ..self.plan(text, &scratch)
         };
         let budget = MAX_OVERLAY_BYTES.min(base.body.len() / 4);
         let comparison = Mutex::new(Comparison::new(
-            text.reader,
+            &mut text.reader,
             text.dialect,
             &base.body.chunks,
             budget,
@@ -231,7 +238,12 @@ impl Loader<'_> {
 
     /// A saved version, built again from its text.
     pub fn rebuild(&self, saved: &StoredText, loaded: Timestamp) -> Result<Version, LoadError> {
-        let text = Text { reader: Box::new(saved.reader()), dialect: saved.dialect };
+        // A file's own lines are read as `format` now says. Cells are no longer in any format.
+        let dialect = match (saved.dialect, self.list.options.format.dialect()) {
+            (Dialect::Cells, _) | (_, Dialect::Cells) => saved.dialect,
+            (_, configured) => configured,
+        };
+        let text = Text::new(saved.reader(), dialect);
         let version =
             self.whole(text, saved.parts.first().map_or(0, |part| part.body.len()), None)?;
         Ok(Version { loaded, ..version })

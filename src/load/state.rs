@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::fingerprint::fingerprint;
+use super::fingerprint::{fingerprint, release_fingerprint};
 use super::{Stamp, Version, sealed};
 use crate::config::{List, ListFile};
 use crate::parse::Dialect;
@@ -109,7 +109,7 @@ pub fn remove_former_folders(state_dir: &Path, lists: &[Arc<List>]) -> io::Resul
 
 /// Equal for equal text under equal settings.
 pub fn content_id(version: &str, list: &ListFile) -> String {
-    format!("{version}-{:016x}", fingerprint(list))
+    format!("{version}-{:016x}", release_fingerprint(list))
 }
 
 /// The last good version, with its text open.

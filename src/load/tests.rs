@@ -24,7 +24,12 @@ fn random_line(rng: &mut fastrand::Rng) -> String {
         2 => format!("u{}?@*7.test", rng.u32(..6)),
         3 if rng.u32(..4) == 0 => "x".repeat(rng.usize(60_000..140_000)),
         4 => "# commented out\n".repeat(rng.usize(..600)),
-        5..200 => format!("  {key}"),
+        5..8 => {
+            let others = (0..rng.u32(60..1500))
+                .map(|_| format!("u{}@d{}.test", rng.u32(..900), rng.u32(..300)));
+            others.collect::<Vec<_>>().join(", ") + ["", " OK", " 451 wait"][rng.usize(..3)]
+        }
+        8..200 => format!("  {key}"),
         200..400 => format!("\t550 continued {}", rng.u32(..)),
         400..600 => format!("{key} OK"),
         600..700 => format!("{key} DEFER later"),

@@ -47,7 +47,10 @@ impl Version {
 
     /// Refuses a version that is mostly not understood.
     pub fn usable(self) -> Result<Self, LoadError> {
-        complaints::refusal(&self.store)?.map_or(Ok(self), |cause| Err(LoadError::Refused(cause)))
+        match complaints::refusal(&self)? {
+            Some(cause) => Err(LoadError::Refused(cause)),
+            None => Ok(self),
+        }
     }
 
     pub fn id(&self) -> &str {

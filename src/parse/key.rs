@@ -2,11 +2,13 @@
 
 use std::net::IpAddr;
 
-use super::Problem;
-use super::shape::{closing, without_prefix};
+use super::expression;
+use super::options::Format;
+use super::problem::Problem;
+use super::quotes::{closing, without_prefix};
 use crate::address::{Address, MAX_DOMAIN, NULL_SENDER, is_atom_byte, push_domain, push_folded};
-use crate::limits::PATTERN_BYTES;
-use crate::rule::{Kind, check_expression};
+use crate::limits::{ADDRESS_BYTES, PATTERN_BYTES};
+use crate::rule::Kind;
 use crate::text::is_unprintable;
 
 /// Appends the entry's key to `out`. A full address is also left in `address`.
@@ -31,7 +33,10 @@ fn unusual_entry(written: &str, address: &mut Address, out: &mut String) -> Resu
     check_characters(written)?;
     let entry = without_prefix(without_prefix(written, "mailto:"), "smtp:");
     // Exim ends a look-up file's key with a colon.
-    let entry = entry.strip_suffix(':').unwrap_or(entry);
+    let entry = entry.strip_suffix(':').filter(|key| key.contains(['@', '.'])).unwrap_or(entry);
+    if expression::lacks_slashes(entry) {
+        return Err(expression::needs_slashes(written));
+    }
     if entry.starts_with('"') && closing(entry.as_bytes(), 0, b'"') == Some(entry.len() - 1) {
         return match entry[1..entry.len() - 1].trim() {
             inner if !inner.contains(['"', ' ']) => read(inner, address, out),
@@ -39,8 +44,8 @@ fn unusual_entry(written: &str, address: &mut Address, out: &mut String) -> Resu
         };
     }
     if entry.strip_prefix('!').is_some_and(|rest| !rest.starts_with(['#', '$', '%', '&'])) {
-        let mend = "write the exception as an entry of its own, with OK or DUNNO";
-        return Err(Problem::not_understood(written, "is a negated rule", mend));
+        let fix = "write the exception as an entry of its own, with OK or DUNNO";
+        return Err(Problem::not_understood(written, "is a negated rule", fix));
     }
     if !entry.bytes().all(|b| is_atom_byte(b) || b == b'@') {
         return quoted_entry(entry, address, out);
@@ -65,9 +70,9 @@ fn unusual_entry(written: &str, address: &mut Address, out: &mut String) -> Resu
     }
 }
 
-fn check_characters(entry: &str) -> Result<(), Problem> {
+pub fn check_characters(entry: &str) -> Result<(), Problem> {
     let is_typographic = |c| matches!(c, '\u{2010}'..='\u{205f}' | '«' | '»');
-    let (cause, mend) = if entry.contains('\u{fffd}') {
+    let (cause, fix) = if entry.contains('\u{fffd}') {
         ("holds bytes that are not UTF-8", "save the file as UTF-8")
     } else if entry.contains('\0') {
         ("holds NUL bytes, as UTF-16 without a BOM does", "save the file as UTF-8")
@@ -78,7 +83,7 @@ fn check_characters(entry: &str) -> Result<(), Problem> {
     } else {
         return Ok(());
     };
-    Err(Problem::not_understood(entry, cause, mend))
+    Err(Problem::not_understood(entry, cause, fix))
 }
 
 /// An address with quotes, comments, a route or a domain literal.
@@ -86,13 +91,16 @@ fn quoted_entry(entry: &str, address: &mut Address, out: &mut String) -> Result<
     let route = entry.starts_with('@').then(|| entry.split_once(':')).flatten();
     let route = route.filter(|(hops, _)| !hops.contains('['));
     let bytes = route.map_or(entry, |(_, mailbox)| mailbox).as_bytes();
-    let (mut at, mut at_signs) = (0, 0);
+    let mut at = 0;
+    let mut at_signs = 0;
     while let Some(&byte) = bytes.get(at) {
         at_signs += usize::from(byte == b'@');
         let last = match byte {
             b'"' => closing(bytes, at, b'"'),
             b'(' => closing(bytes, at, b')'),
             b'[' if at > 0 && bytes[at - 1] == b'@' => closing(bytes, at, b']'),
+            // A wildcard here would be taken literally, and so match nothing.
+            b'*' | b'?' => None,
             _ => (byte == b'@' || is_atom_byte(byte)).then_some(at),
         };
         at = last.ok_or_else(|| not_an_entry(entry))? + 1;
@@ -105,6 +113,9 @@ fn quoted_entry(entry: &str, address: &mut Address, out: &mut String) -> Result<
         out.extend(["@", address.domain()]);
         return check_domain(entry, address.domain()).map(|()| Kind::ExactDomain);
     }
+    if address.local().is_empty() && bytes[0] != b'"' {
+        return Err(not_an_entry(entry));
+    }
     address_key(entry, address, out)
 }
 
@@ -116,6 +127,9 @@ fn split_entry(
     address: &mut Address,
     out: &mut String,
 ) -> Result<Kind, Problem> {
+    if local.starts_with(".+") {
+        return Err(not_an_entry(entry));
+    }
     if !local.is_empty() {
         address.set(local, domain);
         if address.domain().is_empty() != domain.is_empty() {
@@ -132,6 +146,10 @@ fn split_entry(
 
 #[inline]
 fn address_key(entry: &str, address: &Address, out: &mut String) -> Result<Kind, Problem> {
+    if entry.len() > ADDRESS_BYTES {
+        let cause = format!("is longer than the limit of {ADDRESS_BYTES} bytes for an address");
+        return Err(Problem::not_understood(entry, &cause, "remove it"));
+    }
     let tagged = address.untagged().is_some();
     if address.domain().is_empty() {
         Address::push_local_key(address.mailbox(), out);
@@ -162,29 +180,40 @@ fn push_checked_domain(entry: &str, domain: &str, out: &mut String) -> Result<()
 
 #[inline]
 fn check_domain(entry: &str, domain: &str) -> Result<(), Problem> {
-    let (mut valid, mut label) = (domain.len() <= MAX_DOMAIN, 0);
+    let mut valid = domain.len() <= MAX_DOMAIN;
+    let mut label = 0;
     for byte in domain.bytes() {
         let is_dot = byte == b'.';
         let is_name = matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
         valid &= (is_dot & (label > 0)) | (is_name & (label < 63));
         label = if is_dot { 0 } else { label + 1 };
     }
-    let is_literal =
-        || domain.starts_with('[') && domain.ends_with(']') && domain.len() <= MAX_DOMAIN;
-    if (valid && label > 0) || is_literal() {
+    if (valid && label > 0) || is_ip_literal(domain) {
         return Ok(());
     }
     Err(not_an_entry(entry))
 }
 
+fn is_ip_literal(domain: &str) -> bool {
+    let inner = domain.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    inner.is_some_and(|inner| without_prefix(inner, "ipv6:").parse::<IpAddr>().is_ok())
+}
+
 fn glob(entry: &str, local: Option<&str>, domain: &str, out: &mut String) -> Result<Kind, Problem> {
-    check_pattern_length(entry)?;
-    let is_host_glob = |b: u8| b.is_ascii_alphanumeric() || !b.is_ascii() || b"*?.-_".contains(&b);
-    let says_nothing = local.is_none() && !domain.chars().any(char::is_alphanumeric);
-    if says_nothing
-        || domain.contains('/')
-        || (local.is_some() && !domain.bytes().all(is_host_glob))
-    {
+    if entry.len() > PATTERN_BYTES {
+        let cause = format!("is longer than the limit of {PATTERN_BYTES} bytes for a glob");
+        return Err(Problem::not_understood(entry, &cause, "split it into several"));
+    }
+    let can_match = match local {
+        Some(_) => domain.is_empty() || (!domain.starts_with('.') && can_end_domain(domain)),
+        // Without an @, only what follows the last * is sure to lie in the domain.
+        None => {
+            domain.contains(char::is_alphanumeric)
+                && !domain.contains('/')
+                && domain.trim_end_matches('.').rsplit('*').next().is_some_and(can_end_domain)
+        }
+    };
+    if !can_match {
         return Err(not_an_entry(entry));
     }
     if let Some(local) = local {
@@ -202,43 +231,34 @@ fn glob(entry: &str, local: Option<&str>, domain: &str, out: &mut String) -> Res
     Ok(Kind::Glob)
 }
 
-pub fn read_expression(source: &str, verify: bool, out: &mut String) -> Result<Kind, Problem> {
-    check_pattern_length(source)?;
-    let start = out.len();
-    out.extend(["/", source, "/"]);
-    let key = &out[start..];
-    if source.contains('\u{fffd}') {
-        check_characters(source)?;
-    }
-    match verify.then(|| check_expression(key)) {
-        Some(Err(cause)) => {
-            let cause = format!("is not a usable regular expression: {cause}");
-            Err(Problem::not_understood(
-                key,
-                &cause,
-                "correct it; back-references and look-around are not supported",
-            ))
-        }
-        _ => Ok(Kind::Expression),
-    }
-}
-
-fn check_pattern_length(pattern: &str) -> Result<(), Problem> {
-    if pattern.len() <= PATTERN_BYTES {
-        return Ok(());
-    }
-    let cause = format!("is longer than the limit of {PATTERN_BYTES} bytes for a pattern");
-    Err(Problem::not_understood(pattern, &cause, "split it into several"))
+/// True if some domain ends with text that this part of a glob matches.
+fn can_end_domain(glob: &str) -> bool {
+    let glob = glob.trim_end_matches('.');
+    let is_allowed = |c: char| {
+        // Domains are matched in the form that IDNA maps them to.
+        let is_mapped_away = || idna::domain_to_unicode(&c.to_string()).0.is_ascii();
+        c.is_ascii_alphanumeric() || "*?.-_".contains(c) || (!c.is_ascii() && !is_mapped_away())
+    };
+    !glob.contains("..") && glob.chars().all(is_allowed)
 }
 
 /// Names what the text is instead of an entry, where that can be told.
 #[cold]
 pub fn not_an_entry(entry: &str) -> Problem {
+    if ["[\"", "[{", "{\""].iter().any(|start| entry.starts_with(start)) {
+        return Problem::needs(Format::Json, entry, "looks like JSON", "write one entry a line");
+    }
+    if entry.starts_with("||") || entry.starts_with("@@|") || entry.contains("##") {
+        return Problem::not_understood(entry, "is an Adblock rule", "use a list of plain domains");
+    }
+    if expression::lacks_slashes(entry) {
+        return expression::needs_slashes(entry);
+    }
     let network = entry.trim_matches(['[', ']']).split(['/', '%']).next().unwrap_or_default();
     let is_ip = network.parse::<IpAddr>().is_ok()
         || (network.contains('.') && network.bytes().all(|b| b.is_ascii_digit() || b == b'.'));
     let tag = entry.split_once(':').map(|(tag, _)| tag);
-    let (cause, mend) = if is_ip {
+    let (cause, fix) = if is_ip {
         ("is an IP address, not a sender", "block clients in the MTA")
     } else if entry.contains("://") {
         ("is a URL", "write its domain alone")
@@ -248,10 +268,12 @@ pub fn not_an_entry(entry: &str) -> Problem {
         ("is a key for something other than a sender", "keep it in the MTA's own access file")
     } else if entry.len() >= 32 && entry.bytes().all(|b| b.is_ascii_hexdigit()) {
         ("is a hash, not a sender", "use a list of plain addresses")
+    } else if entry == "-" {
+        ("is a bullet, as in YAML or Markdown", "write the entry alone")
     } else if entry.contains('@') {
         ("is not a valid address", "correct it to the form bob@spam.example")
     } else {
         ("is not an address or a domain", "correct it, or put # before a note")
     };
-    Problem::not_understood(entry, cause, mend)
+    Problem::not_understood(entry, cause, fix)
 }

@@ -5,7 +5,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{CELL_SEPARATOR, Dialect, shape};
+use super::cells::{self, Cell, Skip};
+use super::continuation::Continuation;
+use super::decode::readable;
+use super::options::Dialect;
+use super::quotes::is_blank_or_comment;
 use crate::limits::LINE_BYTES;
 
 /// What one line passes on to the next.
@@ -21,8 +25,12 @@ pub struct Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     TooLong,
-    /// Part of an `if` block, or its first or last line.
+    /// An `if` or `endif`.
+    Directive,
+    /// Inside an `if` block.
     Conditional,
+    /// A CSV row or JSON element that gave no value.
+    Skipped(Skip),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +58,10 @@ impl<'a> Lines<'a> {
     }
 
     /// True if no part of `text` can continue a line before it.
-    pub fn surely_starts_anew(text: &[u8]) -> bool {
+    pub fn surely_starts_anew(text: &[u8], dialect: Dialect) -> bool {
+        if !dialect.spans_lines() {
+            return true;
+        }
         let mut lines = text[..text.len().min(LINE_BYTES)].split(|&byte| byte == b'\n');
         let content = lines.find(|line| !is_blank_or_comment(line));
         content.is_some_and(|line| !may_lead_to_continuation(line[0]))
@@ -70,8 +81,8 @@ impl<'a> Lines<'a> {
     fn end_of(&self, start: usize, limit: usize) -> Option<usize> {
         let span = &self.text[start..self.text.len().min(limit + 1)];
         let end = match self.dialect {
-            Dialect::Lines => memchr::memchr(b'\n', span),
-            Dialect::Cells => memchr::memchr2(b'\n', CELL_SEPARATOR, span),
+            Dialect::Cells => memchr::memchr2(b'\n', cells::SEPARATOR, span),
+            _ => memchr::memchr(b'\n', span),
         };
         let at_text_end = || (self.text.len() <= limit).then_some(self.text.len());
         end.map(|end| start + end).or_else(at_text_end)
@@ -79,22 +90,28 @@ impl<'a> Lines<'a> {
 
     /// Where the last line that continues `start..end` ends.
     fn end_of_continuations(&self, start: usize, mut end: usize) -> usize {
-        let (head, mut continued) = (&self.text[start..end], false);
-        let (mut next, limit) = (end + 1, start + LINE_BYTES);
+        let head = &self.text[start..end];
+        let limit = start + LINE_BYTES;
+        let mut next = end + 1;
+        // Worked out at the first indented line, since few lines have one.
+        let mut continuation = None;
         while next <= limit && self.text.get(next).is_some_and(|&b| may_lead_to_continuation(b)) {
             let Some(line_end) = self.end_of(next, limit) else { break };
             let line = &self.text[next..line_end];
-            if !is_blank_or_comment(line) {
-                let continues = directive(line).is_none()
-                    && (continued
-                        || shape::starts_with_action(&String::from_utf8_lossy(line))
-                        || shape::has_action(&String::from_utf8_lossy(head)));
-                if !continues {
-                    break;
-                }
-                (end, continued) = (line_end, true);
-            }
             next = line_end + 1;
+            if is_blank_or_comment(line) {
+                continue;
+            }
+            if indent(line) <= indent(head) || directive(line).is_some() {
+                break;
+            }
+            let allowed =
+                continuation.unwrap_or_else(|| Continuation::after(&readable(head), self.dialect));
+            continuation = allowed.take(&readable(line));
+            if continuation.is_none() {
+                break;
+            }
+            end = line_end;
         }
         end
     }
@@ -126,31 +143,47 @@ impl<'a> Iterator for Lines<'a> {
             Some(end) if self.context.overlong == 0 => end,
             end => return Some(self.overlong_piece(end)),
         };
-        let (head, mut end, mut flaw) = (&self.text[start..head_end], head_end, None);
-        if self.dialect == Dialect::Lines {
-            if let Some(change) = directive(head) {
+        let mut text = &self.text[start..head_end];
+        let mut end = head_end;
+        let mut flaw = None;
+        if self.dialect == Dialect::Cells {
+            if let Cell::Skipped(skip, shown) = Cell::from_stored(text) {
+                text = shown;
+                flaw = Some(Flaw::Skipped(skip));
+            }
+        } else if self.dialect.spans_lines() {
+            if let Some(change) = directive(text) {
                 self.context.depth = self.context.depth.saturating_add_signed(change);
-                flaw = Some(Flaw::Conditional);
-            } else if !is_blank_or_comment(head) {
+                flaw = Some(Flaw::Directive);
+            } else if !is_blank_or_comment(text) {
                 flaw = (self.context.depth > 0).then_some(Flaw::Conditional);
                 if self.text.get(end + 1).is_some_and(|&b| may_lead_to_continuation(b)) {
                     end = self.end_of_continuations(start, end);
+                    text = &self.text[start..end];
                 }
             }
         }
         self.at = (end + 1).min(self.text.len());
-        Some(Line { start, text: &self.text[start..end], continued: end != head_end, flaw })
+        Some(Line { start, text, continued: end != head_end, flaw })
     }
+}
+
+/// The column where the line's text starts, with a tab stop every eight.
+fn indent(line: &[u8]) -> usize {
+    let mut column = 0;
+    for byte in line {
+        match byte {
+            b' ' => column += 1,
+            b'\t' => column += 8 - column % 8,
+            _ => break,
+        }
+    }
+    column
 }
 
 #[inline]
 fn may_lead_to_continuation(first: u8) -> bool {
     matches!(first, b' ' | b'\t' | b'\r' | b'\n' | b'#')
-}
-
-#[inline]
-pub fn is_blank_or_comment(line: &[u8]) -> bool {
-    matches!(line.trim_ascii_start().first(), None | Some(b'#'))
 }
 
 /// 1 for the `if` of Postfix or SpamAssassin, and -1 for its `endif`.

@@ -1,88 +1,18 @@
-//! One logical line, turned into entries and complaints.
-
-use std::borrow::Cow;
+//! One logical line, turned into entries and complaints: its keys, then its value.
 
 use super::action::{self, Written};
 use super::cautions::{self, Cautions};
-use super::lines::{Flaw, is_blank_or_comment};
-use super::shape::{self, Form, Shape};
-use super::{Dialect, Line, Options, Problem, SKIP_MARK, Severity, key};
+use super::decode::readable;
+use super::grammar::{self, Form, Shape};
+use super::lines::{Flaw, Line};
+use super::options::{Dialect, Options};
+use super::parsed::Parsed;
+use super::problem::{Problem, Severity};
+use super::quotes::{is_blank_or_comment, without_comment};
+use super::{expression, key};
 use crate::address::Address;
 use crate::limits::LINE_BYTES;
-use crate::rule::{Action, Kind, Reply, Rule};
-use crate::text::is_invisible;
-
-/// An action with the code and text that its line gives it.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Wording {
-    pub action: Action,
-    code: Option<u16>,
-    text: String,
-}
-
-impl Wording {
-    pub fn reply(&self, options: &Options) -> Option<Reply> {
-        let is_own = self.code.is_some() || !self.text.is_empty();
-        match &options.reply {
-            Some(reply) if !is_own && self.action == options.action => Some(reply.clone()),
-            _ => action::reply(self.action, self.code, &self.text),
-        }
-    }
-}
-
-/// The entries of one line, which share an action.
-#[derive(Default)]
-pub struct Parsed {
-    keys: String,
-    /// Each entry's kind, and where its key ends.
-    entries: Vec<(Kind, usize)>,
-    pub wording: Wording,
-    /// The line names an action itself.
-    pub has_action: bool,
-    pub problems: Vec<Problem>,
-}
-
-impl Parsed {
-    #[inline]
-    pub fn entries(&self) -> impl ExactSizeIterator<Item = (Kind, &str)> {
-        let mut start = 0;
-        self.entries
-            .iter()
-            .map(move |&(kind, end)| (kind, &self.keys[std::mem::replace(&mut start, end)..end]))
-    }
-
-    pub fn is_bad(&self) -> bool {
-        self.problems.iter().any(|problem| problem.severity == Severity::NotUnderstood)
-    }
-
-    /// One of [`Self::entries`] as a whole rule.
-    pub fn rule(&self, (kind, key): (Kind, &str), line: u64, options: &Options) -> Rule {
-        Rule {
-            kind,
-            key: key.into(),
-            action: self.wording.action,
-            reply: self.wording.reply(options),
-            line,
-        }
-    }
-
-    #[inline]
-    fn set_action(&mut self, written: Written<'_>, is_named: bool) {
-        self.has_action = is_named;
-        (self.wording.action, self.wording.code) = (written.action, written.code);
-        self.wording.text.clear();
-        self.wording.text.push_str(written.text);
-    }
-
-    fn end(&self) -> usize {
-        self.entries.last().map_or(0, |&(_, end)| end)
-    }
-
-    fn reject_line(&mut self, problem: Problem) {
-        self.entries.clear();
-        self.problems = vec![problem];
-    }
-}
+use crate::rule::{Action, Kind, feed, is_public_suffix};
 
 pub struct Parser<'a> {
     options: &'a Options,
@@ -111,6 +41,10 @@ impl<'a> Parser<'a> {
         Self { thorough: false, ..Self::new(options, dialect) }
     }
 
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
     /// Reads one value on its own, such as a CSV cell or an entry in the configuration.
     pub fn parse_value(&mut self, text: &[u8]) -> &Parsed {
         self.parse(&Line { start: 0, text, continued: false, flaw: None })
@@ -118,52 +52,77 @@ impl<'a> Parser<'a> {
 
     /// True if the value is an address or a domain, and nothing more.
     pub(super) fn is_entry(&mut self, text: &[u8]) -> bool {
-        text.iter().any(|byte| b"@.".contains(byte)) && {
-            let parsed = self.parse_value(text);
-            parsed.entries().len() > 0 && !parsed.has_action
+        if !text.iter().any(|byte| b"@.".contains(byte)) {
+            return false;
         }
+        let parsed = self.parse_value(text);
+        parsed.entries().len() > 0 && !parsed.has_action
     }
 
     #[inline]
     pub fn parse(&mut self, line: &Line<'_>) -> &Parsed {
-        self.parsed.keys.clear();
-        self.parsed.entries.clear();
-        self.parsed.problems.clear();
+        self.parsed.clear();
         if line.flaw.is_some() || !is_blank_or_comment(line.text) {
             let text = readable(line.text);
             match line.flaw {
-                Some(flaw) => self.parsed.reject_line(flawed(flaw, text.trim())),
+                Some(flaw) => self.parsed.skip_line(self.flawed(flaw, text.trim())),
                 None if line.continued => self.read_continued(&text),
-                None => self.read_or_reject(text.trim_ascii()),
+                None => self.read_or_skip(text.trim_ascii()),
             }
         }
         &self.parsed
+    }
+
+    fn flawed(&self, flaw: Flaw, text: &str) -> Problem {
+        let fix = "write each rule without a condition";
+        match flaw {
+            Flaw::Skipped(skip) => skip.problem(text),
+            Flaw::TooLong => {
+                let cause =
+                    format!("starts a line longer than the limit of {} KB", LINE_BYTES >> 10);
+                Problem::not_understood(text, &cause, "write one entry a line")
+            }
+            Flaw::Directive => {
+                Problem::ignored(text, "marks an if/endif block, which is not supported", fix)
+            }
+            Flaw::Conditional => {
+                let cause = "belongs to an if/endif block, which is not supported";
+                match Shape::of(text, self.dialect) {
+                    Err(setting) if setting.severity == Severity::Ignored => setting,
+                    Ok(Shape { form: Form::SpamAssassin(_), .. }) => {
+                        Problem::ignored(text, cause, fix)
+                    }
+                    _ => Problem::not_understood(text, cause, fix),
+                }
+            }
+        }
     }
 
     fn read_continued(&mut self, text: &str) {
         let lines = (0..).zip(text.lines().map(str::trim));
         let lines: Vec<_> =
             lines.filter(|(_, line)| !is_blank_or_comment(line.as_bytes())).collect();
-        let parts: Vec<_> = lines.iter().map(|(_, line)| shape::without_comment(line)).collect();
-        self.read_or_reject(&parts.join(" "));
-        let mut other = Self::new(self.options, self.dialect);
+        let parts: Vec<_> = lines.iter().map(|(_, line)| without_comment(line)).collect();
+        self.read_or_skip(&parts.join(" "));
+        if !self.thorough {
+            return;
+        }
+        let mut other = Self::trusting(self.options, self.dialect);
         for &(lines_below, line) in lines.iter().skip(1) {
             let first = line.split_whitespace().next().unwrap_or_default();
             if !first.ends_with('.') && other.is_entry(first.as_bytes()) {
                 let cause =
                     "looks like an entry, but it is indented, so it only continues the line before";
-                self.parsed.problems.push(Problem {
-                    lines_below,
-                    ..Problem::warning(first, cause, "remove its indent")
-                });
+                let warning = Problem::warning(first, cause, "remove its indent");
+                self.parsed.problems.push(Problem { lines_below, ..warning });
             }
         }
     }
 
     #[inline]
-    fn read_or_reject(&mut self, text: &str) {
+    fn read_or_skip(&mut self, text: &str) {
         if let Err(problem) = self.read(text) {
-            self.parsed.reject_line(problem);
+            self.parsed.skip_line(problem);
         }
     }
 
@@ -172,34 +131,26 @@ impl<'a> Parser<'a> {
         if is_blank_or_comment(text.as_bytes()) {
             return Ok(());
         }
-        if let Some((cause, cell)) =
-            text.strip_prefix(SKIP_MARK).and_then(|rest| rest.split_once(SKIP_MARK))
-        {
-            return Err(Problem::not_understood(cell, cause, "correct it, or remove it"));
+        let shape = Shape::of(text, self.dialect)?;
+        if let Err(problem) = self.read_value(&shape) {
+            // A line with no key either is better explained by that.
+            return Err(self.read_key(shape.first, shape.form, 0).err().unwrap_or(problem));
         }
-        let shape = Shape::of(text)?;
-        let is_known = self.read_action(&shape);
-        for entry in shape.entries() {
-            let start = self.parsed.end();
-            self.parsed.keys.truncate(start);
-            match (self.read_entry(entry, shape.form, is_known), shape.form) {
+        for written in shape.keys() {
+            let start = self.parsed.start_key();
+            match (self.read_key(written, shape.form, start), shape.form) {
                 (Ok(kind @ (Kind::Address | Kind::TaggedAddress)), form) => {
-                    self.parsed.entries.push((kind, self.parsed.keys.len()));
+                    self.parsed.keep_key(kind);
                     if form != Form::Plain(kind) {
-                        self.admit_originals(start);
+                        self.admit_original(start);
                     }
                 }
                 (Ok(kind), _) => self.admit(kind, start),
-                (Err(problem), Form::Hosts | Form::Keyword(_)) => {
-                    self.parsed.problems.push(problem)
+                (Err(problem), Form::Hosts | Form::SpamAssassin(_)) => {
+                    self.parsed.problems.push(problem);
                 }
-                (Err(_), Form::Mailboxes) if shape.entries().nth(1).is_some() => {
-                    let mend = "write one entry a line, or set `format = \"csv\"`";
-                    return Err(Problem::not_understood(
-                        text,
-                        "has several values that are not all addresses",
-                        mend,
-                    ));
+                (Err(_), _) if shape.has_several_keys() => {
+                    return Err(grammar::not_all_addresses(text));
                 }
                 (Err(problem), _) => return Err(problem),
             }
@@ -207,138 +158,120 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Returns true if the line names an action that an MTA would know.
+    /// Reads all that follows the keys.
     #[inline]
-    fn read_action(&mut self, shape: &Shape<'_>) -> bool {
-        let parsed = &mut self.parsed;
-        let mut is_known = !shape.action.is_empty();
-        let mut written = match shape.form {
-            Form::Keyword(Some(implied)) => Written::plain(implied),
-            _ if shape.action.is_empty() => Written::plain(self.options.action),
-            _ => action::known(shape.action).unwrap_or_else(|| {
-                let (action, problem) = action::unknown(shape.action, self.options.feed);
-                parsed.problems.push(problem);
-                is_known = action::starts_with_action(shape.action);
-                Written::plain(action)
-            }),
-        };
-        if self.options.feed {
-            written = Written::plain(match written.action {
-                action if action.blocks() => self.options.action,
-                Action::Allow => Action::Dunno,
-                action => action,
-            });
+    fn read_value(&mut self, shape: &Shape<'_>) -> Result<(), Problem> {
+        let named = action::read(shape.value, self.dialect, &mut self.parsed.problems)?;
+        self.parsed.has_action = named.is_some();
+        let mut written = named.unwrap_or(Written::plain(match shape.form {
+            Form::SpamAssassin(Some(implied)) => implied,
+            _ => self.options.action,
+        }));
+        if written.action == Action::Allow && written.text.contains('@') {
+            self.parsed.problems.push(cautions::address_after_allow(written.text));
         }
-        parsed.set_action(written, !shape.action.is_empty());
-        is_known
+        if self.options.feed {
+            written = Written::plain(feed::action(written.action, self.options.action));
+        }
+        self.parsed.wording.set(&written);
+        Ok(())
     }
 
+    /// Appends the canonical key at `start`, without keeping it yet.
     #[inline]
-    fn read_entry(&mut self, entry: &str, form: Form, known_action: bool) -> Result<Kind, Problem> {
-        let (keys, start) = (&mut self.parsed.keys, self.parsed.entries.last().map_or(0, |e| e.1));
-        if form == Form::Expression {
-            return key::read_expression(entry, self.thorough, keys);
-        }
-        let kind = if let Form::Plain(kind) = form {
-            keys.push_str(entry);
-            keys[start..].make_ascii_lowercase();
-            kind
-        } else {
-            key::read(entry, &mut self.address, keys)?
+    fn read_key(&mut self, written: &str, form: Form, start: usize) -> Result<Kind, Problem> {
+        let keys = &mut self.parsed.keys;
+        let kind = match form {
+            Form::Expression => return self.read_expression(written, start),
+            Form::Plain(kind) => {
+                keys.push_str(written);
+                keys[start..].make_ascii_lowercase();
+                kind
+            }
+            _ => {
+                let kind = key::read(written, &mut self.address, keys)?;
+                check_place(written, kind, &keys[start..], form)?;
+                kind
+            }
         };
-        let is_address = matches!(kind, Kind::Address | Kind::TaggedAddress);
-        let key = &keys[start..];
-        let is_misplaced = match form {
-            Form::Mailboxes => !is_address && (kind == Kind::Domain || !key.contains('.')),
-            Form::Hosts => !kind.is_domain(),
-            _ => false,
-        };
-        if is_misplaced {
-            return Err(key::not_an_entry(entry));
+        if kind == Kind::Domain { self.scope_domain(written, start) } else { Ok(kind) }
+    }
+
+    fn read_expression(&mut self, source: &str, start: usize) -> Result<Kind, Problem> {
+        if source.contains('\u{fffd}') {
+            key::check_characters(source)?;
         }
-        if form == Form::Hosts && kind == Kind::Domain && is_this_host(key) {
-            let cause = "is a hosts file's name for this machine, not a sender";
-            return Err(Problem::not_understood(entry, cause, "remove the line"));
+        self.parsed.keys.extend(["/", source, "/"]);
+        if self.thorough {
+            let warning = expression::check(&self.parsed.keys[start..])?;
+            self.parsed.problems.extend(warning);
         }
-        if kind != Kind::Domain {
-            return Ok(kind);
+        Ok(Kind::Expression)
+    }
+
+    /// Decides whether the domain at `start` covers its subdomains.
+    #[inline]
+    fn scope_domain(&mut self, written: &str, start: usize) -> Result<Kind, Problem> {
+        let parsed = &mut self.parsed;
+        let domain = &parsed.keys[start..];
+        let is_bare_suffix = !parsed.has_action && is_public_suffix(domain);
+        if !parsed.has_action && !is_bare_suffix && !domain.contains('.') {
+            return Err(key::not_an_entry(written));
         }
-        let is_suffix = cautions::is_public_suffix(key);
-        if !is_suffix && !known_action && !key.contains('.') {
-            return Err(key::not_an_entry(entry));
+        if is_bare_suffix && self.options.subdomains {
+            parsed.problems.push(cautions::bare_suffix(domain));
         }
-        let only_itself = is_suffix && !self.parsed.has_action;
-        if only_itself && self.options.subdomains {
-            self.parsed.problems.push(cautions::bare_suffix(key));
-        }
-        if only_itself || !self.options.subdomains {
-            keys.insert(start, '@');
+        if is_bare_suffix || !self.options.subdomains {
+            parsed.keys.insert(start, '@');
             return Ok(Kind::ExactDomain);
         }
-        Ok(kind)
+        Ok(Kind::Domain)
     }
 
-    /// Keeps the entry whose key starts at `start`, unless a feed may not hold it.
+    /// Keeps the key at `start`, unless a feed may not hold it.
     #[inline]
     fn admit(&mut self, kind: Kind, start: usize) {
         let parsed = &mut self.parsed;
         let key = &parsed.keys[start..];
-        if parsed.wording.action != Action::Dunno
-            && let Some(problem) = self.cautions.too_wide_for_feed(kind, key)
+        let action = parsed.wording.action;
+        if self.options.feed
+            && let Some(overreach) = feed::overreach(kind, key, action)
         {
-            return parsed.problems.push(problem);
+            return parsed.problems.push(cautions::not_for_feeds(key, overreach));
         }
-        if self.thorough && parsed.wording.action.blocks() {
-            parsed.problems.extend(self.cautions.about_block(kind, key));
+        if self.thorough {
+            parsed.problems.extend(self.cautions.about(kind, key, action));
         }
-        parsed.entries.push((kind, parsed.keys.len()));
+        parsed.keep_key(kind);
     }
 
     /// A forwarder's SRS address changes daily, so an entry for one also lists the sender in it.
     #[inline]
-    fn admit_originals(&mut self, start: usize) {
+    fn admit_original(&mut self, start: usize) {
         let parsed = &mut self.parsed;
         let Some(original) = self.address.originals().last() else { return };
-        let cause = format!(
-            "is a forwarder's SRS address, so it also lists the original sender, {original}"
-        );
-        parsed.problems.push(Problem::warning(
-            &parsed.keys[start..],
-            &cause,
-            format!("write {original}"),
-        ));
+        parsed.problems.push(cautions::forwarded(&parsed.keys[start..], &original));
         original.push_key(original.mailbox(), &mut parsed.keys);
-        let kind = if original.untagged().is_some() { Kind::TaggedAddress } else { Kind::Address };
-        parsed.entries.push((kind, parsed.keys.len()));
+        let is_tagged = original.untagged().is_some();
+        parsed.keep_key(if is_tagged { Kind::TaggedAddress } else { Kind::Address });
     }
 }
 
-/// The line as text, without the invisible marks and odd spaces that copying brings along.
-#[inline]
-fn readable(line: &[u8]) -> Cow<'_, str> {
-    match std::str::from_utf8(line) {
-        Ok(text) if text.is_ascii() => text.into(),
-        _ => {
-            let text = String::from_utf8_lossy(line);
-            let visible = text.chars().filter(|&c| !is_invisible(c));
-            visible.map(|c| if c.is_whitespace() && !c.is_ascii() { ' ' } else { c }).collect()
+/// Fails for a key of a kind that lines of this form do not hold.
+fn check_place(written: &str, kind: Kind, key: &str, form: Form) -> Result<(), Problem> {
+    let is_in_place = match (form, kind) {
+        (Form::Mailboxes, Kind::Address | Kind::TaggedAddress) => true,
+        (Form::Mailboxes, _) => kind != Kind::Domain && key.contains('.'),
+        (Form::Hosts, Kind::Domain) if is_this_host(key) => {
+            let cause = "is a hosts file's name for this machine, not a sender";
+            return Err(Problem::not_understood(written, cause, "remove the line"));
         }
-    }
-}
-
-fn flawed(flaw: Flaw, text: &str) -> Problem {
-    match flaw {
-        Flaw::TooLong => {
-            let cause = format!("starts a line longer than the limit of {} KB", LINE_BYTES >> 10);
-            Problem::not_understood(text, &cause, "write one entry a line")
-        }
-        Flaw::Conditional => {
-            let cause = "belongs to an if/endif block, which is not supported";
-            Problem::not_understood(text, cause, "write each rule as one expression")
-        }
-    }
+        (Form::Hosts, _) => kind.is_domain(),
+        _ => true,
+    };
+    if is_in_place { Ok(()) } else { Err(key::not_an_entry(written)) }
 }
 
 fn is_this_host(name: &str) -> bool {
-    !name.contains('.') || name.starts_with("localhost") && name.contains(".localdomain")
+    !name.contains('.') || (name.starts_with("localhost") && name.contains(".localdomain"))
 }

@@ -22,18 +22,22 @@ fn entries_come_out_in_canonical_form() {
         ("b(c)@junk.test", "b@junk.test reject"),
         ("<@hop.test:bob@junk.test>", "bob@junk.test reject"),
         ("Lee, Kim <kim@junk.test>;", "kim@junk.test reject"),
-        ("Bob Hold <bob@junk.test>", "bob@junk.test reject"),
-        ("Top 500 Deals <bob@junk.test>", "bob@junk.test reject"),
-        ("shop 500 deals <bob@junk.test>", "bob@junk.test reject"),
-        ("Shop.test 500 USD <bob@junk.test>", "bob@junk.test reject"),
-        ("Shop.test Hold Team <bob@junk.test>", "bob@junk.test reject"),
-        ("j.doe via List <bob@junk.test>", "bob@junk.test reject"),
-        ("ACME INFO <bob@junk.test>", "bob@junk.test reject"),
+        ("Top Deals <bob@junk.test>", "bob@junk.test reject"),
+        ("J.R. van Dyke (Sales) <bob@junk.test>", "bob@junk.test reject"),
+        ("bob smith <bob@junk.test>", "bob@junk.test reject"),
+        ("bob@junk.test <bob@junk.test>", "bob@junk.test reject"),
+        ("top 500 deals <help@our.test>", "top reject"),
+        ("Xyz 550 Please write to <help@our.test>", "xyz reject"),
+        ("Shop.test Hold Team <help@our.test>", "shop.test hold"),
+        ("junk.test Block", "junk.test reject"),
+        ("junk.test accept, a partner", "junk.test allow"),
+        ("^$", "<> reject"),
+        ("^.*@x\\.test$: OK", "/^.*@x\\.test$/ allow"),
+        ("/^(?:a|b)@/", "/^(?:a|b)@/ reject"),
         ("Junk.Test REJECT ask <help@our.test>", "junk.test reject"),
         ("junk.test 450 ask <help@our.test>", "junk.test defer"),
         ("\"a b\"@junk.test 450 ask <help@our.test>", "\"a b\"@junk.test defer"),
         ("0.0.0.0 *.junk.test", ".junk.test reject"),
-        ("Shop.test <bob@junk.test>", "bob@junk.test reject"),
         ("\"No #1\" <bob@junk.test>", "bob@junk.test reject"),
         ("a@x.test;b@x.test, @y.test OK", "a@x.test b@x.test @y.test allow"),
         ("From: bob@junk.test QUARANTINE:why", "bob@junk.test hold"),
@@ -54,7 +58,7 @@ fn entries_come_out_in_canonical_form() {
 }
 
 #[test]
-fn doubtful_lines_warn_and_block_nobody() {
+fn doubtful_lines_are_reported_and_give_no_entry() {
     for line in [
         "Blocked senders",
         "Exported by amy@our.test",
@@ -85,10 +89,55 @@ fn doubtful_lines_warn_and_block_nobody() {
         "@",
         ".",
         "*.*",
+        "Bob Hold <bob@junk.test>",
+        "Top 500 Deals <bob@junk.test>",
+        "Shop.test <bob@junk.test>",
+        "xyz Go away <help@our.test>",
+        "junk..test Go away <help@our.test>",
+        "550 Write To <help@our.test>",
+        "REJECT write to <help@our.test>",
+        "eve@junk.test, reported by <kim@our.test>",
+        "junk.test 550",
+        "junk.test reject_spammers",
+        "email: block",
+        "bob@.*",
+        ".+@junk.test",
+        "news(letter)?@junk.test",
+        "*@junk..*",
+        "*casino$",
+        "/^(From|Reply-To):.*@junk/",
+        "/watches|^Subject:/",
     ] {
         let (entries, problems) = read(line);
-        let is_harmless = !entries.contains(' ') || entries.ends_with("dunno");
-        assert!(is_harmless && problems > 0, "{line}: {entries}");
+        assert!(!entries.contains(' ') && problems > 0, "{line}: {entries}");
+    }
+}
+
+#[test]
+fn indented_lines_continue_only_what_can_be_continued() {
+    for (text, expected) in [
+        ("a.test\n  OK", "a.test"),
+        ("a.test REJECT ask\n  help@our.test", "a.test"),
+        ("a.test REJCT write to\n  help@our.test", ""),
+        ("a.test REJCT\n  write to <help@our.test>", ""),
+        ("192.0.2.1 REJECT ask\n  help@our.test", ""),
+        ("a.test\n  b.test", "a.test b.test"),
+        ("a.test\n  550", "a.test"),
+        ("  a.test OK\n  b.test", "a.test b.test"),
+        ("a.test known spammer\n  b.test", "b.test"),
+        ("a.test spammer\n  Bob <b@x.test>", "b@x.test"),
+        ("192.0.2.1 REJECT\n  b.test", "b.test"),
+        ("Blocked in May:\n  b.test", "b.test"),
+        ("0.0.0.0 a.test\n  b.test", "a.test b.test"),
+        ("a.test REJECT\n  blocklist_from b@x.test", "a.test b@x.test"),
+    ] {
+        let options = Options::default();
+        let mut parser = Parser::new(&options, Dialect::Lines);
+        let mut keys = Vec::new();
+        for line in Lines::new(text.as_bytes(), Dialect::Lines, Context::default()) {
+            keys.extend(parser.parse(&line).entries().map(|(_, key)| key.to_string()));
+        }
+        assert_eq!(keys.join(" "), expected, "{text}");
     }
 }
 

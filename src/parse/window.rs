@@ -36,7 +36,8 @@ impl<R: Read> Window<R> {
 
     fn make_room(&mut self) {
         self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        self.end -= self.start;
+        self.start = 0;
         // Growing by steps keeps small files cheap.
         let size = (4 * self.buffer.len()).clamp(16 << 10, self.lookahead + READ_SIZE);
         self.buffer.resize(size, 0);

@@ -1,18 +1,25 @@
 //! What an entry matches and what it does.
 
+pub mod feed;
 mod keys;
 mod patterns;
 mod protected;
+mod reach;
 mod reply;
+mod sample;
+mod suffix;
 
 use serde::{Deserialize, Serialize};
 
 pub use keys::{KeySet, Kind, Kinds, for_each_key};
 pub use patterns::{Patterns, check_expression, has_literal_domain, pattern_matches};
 pub use protected::Protected;
+pub use reach::can_match_address;
 pub use reply::Reply;
+pub use sample::sample_senders;
+pub use suffix::is_public_suffix;
 
-/// The order is stored in saved indexes.
+/// The order is stored in saved indexes, which have room for eight. `Dunno` stays last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {

@@ -11,7 +11,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::parse::{Context, Dialect, Lines, Window};
 
 const MIN_BYTES: usize = 1 << 10;
-const MAX_BYTES: usize = 16 << 10;
+/// A chunk ends with the line that passes this size.
+pub const MAX_BYTES: usize = 16 << 10;
 /// Past the minimum, a line ends its chunk with a chance of its length in this many bytes.
 const MEAN_EXTRA_BYTES: u64 = 1 << 10;
 
@@ -25,6 +26,7 @@ pub struct Chunk {
     pub len: u32,
     pub context: Context,
     pub entries: u32,
+    /// Lines that are understood, whether they give entries or not.
     pub good_lines: u32,
     pub bad_lines: u32,
     pub problems: u32,
@@ -60,18 +62,20 @@ impl<R: Read> Chunker<R> {
     /// The next chunk. `expected` is what came next in an earlier version, with the chunk after
     /// it; if the text still holds it, the search for the cut is saved.
     pub fn next(&mut self, expected: Option<&[Chunk; 2]>) -> io::Result<Option<Cut<'_>>> {
-        let (view, context) = (self.window.view()?, self.context);
+        let context = self.context;
+        let view = self.window.view()?;
         if view.is_empty() {
             return Ok(None);
         }
         let holds = |[chunk, _]: &&[Chunk; 2]| {
             view.split_at_checked(chunk.len as usize).is_some_and(|(text, rest)| {
-                Lines::surely_starts_anew(rest) && Chunk::hash(text, context) == chunk.hash
+                Lines::surely_starts_anew(rest, self.dialect)
+                    && Chunk::hash(text, context) == chunk.hash
             })
         };
-        let (len, hash);
-        if let Some([chunk, following]) = expected.filter(holds) {
-            (len, hash, self.context) = (chunk.len as usize, chunk.hash, following.context);
+        let (len, hash) = if let Some([chunk, following]) = expected.filter(holds) {
+            self.context = following.context;
+            (chunk.len as usize, chunk.hash)
         } else {
             let mut lines = Lines::new(view, self.dialect, context);
             while let Some(line) = lines.next() {
@@ -81,9 +85,9 @@ impl<R: Read> Chunker<R> {
                     break;
                 }
             }
-            (len, self.context) = (lines.position(), lines.context());
-            hash = Chunk::hash(&view[..len], context);
-        }
+            self.context = lines.context();
+            (lines.position(), Chunk::hash(&view[..lines.position()], context))
+        };
         Ok(Some(Cut { text: self.window.take(len), context, hash }))
     }
 }

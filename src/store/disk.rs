@@ -1,12 +1,13 @@
 //! The embedded store. The index points at a line of the saved text, and that line is parsed
-//! again, so a key is only ever found by comparing it whole.
+//! again, so a key is only ever found by comparing it whole. Long lines have excerpts instead.
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::file::Patience;
+use super::file::ReadMode;
 use super::index::{IndexHash, Slot};
+use super::segment::excerpt::Excerpt;
 use super::segment::{Contents, Segment};
 use super::text::{Placed, StoredText};
 use super::{Candidate, StoreError};
@@ -15,7 +16,7 @@ use crate::rule::{Kind, Rule};
 use crate::text::count_lines;
 
 /// Equal entries that are compared when looking for a disagreement.
-const RIVALS_COMPARED: usize = 1000;
+const EQUALS_COMPARED: usize = 1000;
 
 pub struct DiskStore {
     pub text: StoredText,
@@ -25,12 +26,17 @@ pub struct DiskStore {
     damaged: AtomicBool,
 }
 
-/// A rule and where its line starts in the version's text.
+/// A rule and about where it stands in the version's text.
 type Located = (u64, Rule);
 
 impl DiskStore {
     pub fn new(text: StoredText, segments: Vec<Arc<Segment>>, options: Arc<Options>) -> Self {
         Self { text, segments, options, damaged: AtomicBool::new(false) }
+    }
+
+    /// A parser for this text.
+    pub fn parser(&self) -> Parser<'_> {
+        Parser::new(&self.options, self.text.dialect)
     }
 
     /// True once a read has failed. The version should then be built again.
@@ -58,12 +64,13 @@ impl DiskStore {
         limit: usize,
     ) -> Result<Vec<Rule>, StoreError> {
         let runtime = tokio::runtime::Handle::try_current();
-        let patience = if runtime.is_ok() { Patience::CacheOnly } else { Patience::Wait };
-        let found = match (self.find_now(candidates, limit, patience), runtime) {
+        let mode = if runtime.is_ok() { ReadMode::CacheOnly } else { ReadMode::Wait };
+        let found = match (self.find_now(candidates, limit, mode), runtime) {
             (Err(error), Ok(runtime)) if error.kind() == ErrorKind::WouldBlock => {
-                let (store, candidates) = (self.clone(), candidates.to_vec());
+                let store = self.clone();
+                let candidates = candidates.to_vec();
                 let task = runtime
-                    .spawn_blocking(move || store.find_now(&candidates, limit, Patience::Wait));
+                    .spawn_blocking(move || store.find_now(&candidates, limit, ReadMode::Wait));
                 task.await.unwrap_or_else(|panic| Err(io::Error::other(panic)))
             }
             (found, _) => found,
@@ -75,7 +82,7 @@ impl DiskStore {
         &self,
         candidates: &[Candidate],
         limit: usize,
-        patience: Patience,
+        mode: ReadMode,
     ) -> io::Result<Vec<Rule>> {
         let mut rules = Vec::new();
         for Candidate { key, .. } in candidates {
@@ -83,14 +90,9 @@ impl DiskStore {
             let mut found = Vec::new();
             for part in 0..self.segments.len() {
                 let enough = found.len() + limit;
-                self.visit_live(part, hash, patience, |placed, slot| {
-                    self.read_rules(
-                        placed,
-                        slot.offset(),
-                        patience,
-                        |kind, own| !kind.is_pattern() && own == key,
-                        &mut found,
-                    )?;
+                self.visit_live(part, hash, mode, |placed, slot| {
+                    let wanted = |kind: Kind, own: &str| !kind.is_pattern() && own == key;
+                    self.read_slot(part, placed, slot, mode, wanted, &mut found)?;
                     Ok(found.len() < enough)
                 })?;
             }
@@ -107,38 +109,56 @@ impl DiskStore {
         &'a self,
         part: usize,
         hash: IndexHash,
-        patience: Patience,
+        mode: ReadMode,
         mut visit: impl FnMut(Placed<'a>, Slot) -> io::Result<bool>,
     ) -> io::Result<()> {
         let segment = &self.segments[part];
-        segment.index.visit_slots(&segment.body.file, hash, patience, |slot| {
+        segment.index.visit_slots(&segment.body.file, hash, mode, |slot| {
             let placed = self.text.parts[part].locate(slot.offset());
             placed.map_or(Ok(true), |placed| visit(placed, slot))
         })
     }
 
-    /// Adds the wanted rules of the line at `offset` in the chunk's segment.
-    fn read_rules(
+    /// Adds the wanted rules of the line or excerpt that a slot points at.
+    fn read_slot(
         &self,
+        part: usize,
         placed: Placed<'_>,
-        offset: u64,
-        patience: Patience,
+        slot: Slot,
+        mode: ReadMode,
         wanted: impl Fn(Kind, &str) -> bool,
         found: &mut Vec<Located>,
     ) -> io::Result<()> {
-        let text = placed.read(patience)?;
+        let segment = &self.segments[part];
+        let Some(place) = segment.excerpt_at(slot.offset()) else {
+            return self.read_line(placed, slot.offset(), mode, wanted, found);
+        };
+        let position = placed.position + slot.offset() - placed.chunk.offset;
+        let excerpt = Excerpt::read(&segment.body.file, place, mode)?;
+        let rules = excerpt.rules(placed.lines_before, wanted);
+        found.extend(rules.into_iter().map(|rule| (position, rule)));
+        Ok(())
+    }
+
+    /// Adds the wanted rules of the line at `offset` in the chunk's segment.
+    fn read_line(
+        &self,
+        placed: Placed<'_>,
+        offset: u64,
+        mode: ReadMode,
+        wanted: impl Fn(Kind, &str) -> bool,
+        found: &mut Vec<Located>,
+    ) -> io::Result<()> {
+        let text = placed.read(mode)?;
         let start = offset - placed.chunk.offset;
         let (before, rest) = text.split_at(text.len().min(start as usize));
         let number = placed.lines_before + count_lines(before) + 1;
         if let Some(line) = Lines::new(rest, self.text.dialect, Context::default()).next() {
             let mut parser = Parser::trusting(&self.options, self.text.dialect);
             let parsed = parser.parse(&line);
-            let entries = parsed.entries().filter(|&(kind, key)| wanted(kind, key));
-            found.extend(
-                entries.map(|entry| {
-                    (placed.position + start, parsed.rule(entry, number, &self.options))
-                }),
-            );
+            for entry in parsed.entries().filter(|&(kind, key)| wanted(kind, key)) {
+                found.push((placed.position + start, parsed.rule(entry, number, &self.options)));
+            }
         }
         Ok(())
     }
@@ -150,10 +170,10 @@ impl DiskStore {
             for &offset in &segment.patterns {
                 if let Some(placed) = part.locate(offset) {
                     let wanted = |kind: Kind, _: &str| kind.is_pattern();
-                    self.checked(self.read_rules(
+                    self.checked(self.read_line(
                         placed,
                         offset,
-                        Patience::Wait,
+                        ReadMode::Wait,
                         wanted,
                         &mut found,
                     ))?;
@@ -165,11 +185,11 @@ impl DiskStore {
 
     /// Visits groups of rules among which equal entries may disagree, each in file order, until
     /// `visit` returns false.
-    pub fn visit_rivals(&self, mut visit: impl FnMut(Vec<Rule>) -> bool) -> io::Result<()> {
+    pub fn visit_conflicts(&self, mut visit: impl FnMut(Vec<Rule>) -> bool) -> io::Result<()> {
         if self.contents().actions.count_ones() < 2 {
             return Ok(());
         }
-        let mut hashes = self.segments[0].index.rivals.clone();
+        let mut hashes = self.segments[0].index.conflicts.clone();
         for overlay in &self.segments[1..] {
             hashes.extend(overlay.index.hashes(&overlay.body.file)?);
         }
@@ -179,18 +199,18 @@ impl DiskStore {
         for hash in hashes {
             let mut slots = Vec::new();
             for part in 0..self.segments.len() {
-                self.visit_live(part, hash, Patience::Wait, |placed, slot| {
-                    slots.push((placed, slot));
-                    Ok(slots.len() < RIVALS_COMPARED)
+                self.visit_live(part, hash, ReadMode::Wait, |placed, slot| {
+                    slots.push((part, placed, slot));
+                    Ok(slots.len() < EQUALS_COMPARED)
                 })?;
             }
-            if slots.iter().all(|(_, slot)| slot.has_action_of(slots[0].1)) {
+            if slots.iter().all(|(.., slot)| slot.has_action_of(slots[0].2)) {
                 continue;
             }
             let mut found = Vec::new();
-            for (placed, slot) in slots {
+            for (part, placed, slot) in slots {
                 let wanted = |_, key: &str| IndexHash::of(key, secret) == hash;
-                self.read_rules(placed, slot.offset(), Patience::Wait, wanted, &mut found)?;
+                self.read_slot(part, placed, slot, ReadMode::Wait, wanted, &mut found)?;
             }
             if !visit(in_file_order(found).collect()) {
                 break;

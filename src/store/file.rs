@@ -7,14 +7,14 @@ use std::fs::File;
 use std::io::{self, ErrorKind, IoSliceMut};
 use std::os::unix::fs::FileExt;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use rustix::io::{ReadWriteFlags, preadv2};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Whether a read may wait for the disk.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum ReadMode {
     /// Fail with `WouldBlock` unless the data is in the page cache.
     CacheOnly,
     Wait,
@@ -24,8 +24,8 @@ pub fn damaged(what: &str) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, format!("saved state is damaged ({what})"))
 }
 
-pub fn read_at(file: &File, buffer: &mut [u8], offset: u64, patience: Patience) -> io::Result<()> {
-    if patience == Patience::Wait {
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64, mode: ReadMode) -> io::Result<()> {
+    if mode == ReadMode::Wait {
         return file.read_exact_at(buffer, offset).map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => damaged("a file is cut short"),
             _ => error,
@@ -34,13 +34,14 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64, patience: Patience) 
     let wanted = buffer.len();
     match preadv2(file, &mut [IoSliceMut::new(buffer)], offset, ReadWriteFlags::NOWAIT) {
         Ok(count) if count == wanted => Ok(()),
-        // The patient read that follows reports any real fault.
+        // The waiting read that follows reports any real fault.
         _ => Err(ErrorKind::WouldBlock.into()),
     }
 }
 
 /// A table that is read whole.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Section {
     pub offset: u64,
     pub len: u64,
@@ -64,8 +65,8 @@ impl Section {
         Ok(self.len)
     }
 
-    pub fn fill(&self, file: &File, buffer: &mut [u8]) -> io::Result<()> {
-        read_at(file, buffer, self.offset, Patience::Wait)?;
+    pub fn fill(&self, file: &File, buffer: &mut [u8], mode: ReadMode) -> io::Result<()> {
+        read_at(file, buffer, self.offset, mode)?;
         if xxh3_64(buffer) != self.checksum {
             return Err(damaged("a table fails its checksum"));
         }
@@ -74,7 +75,7 @@ impl Section {
 
     pub fn read<T: Pod>(&self, file: &File) -> io::Result<Vec<T>> {
         let mut items = vec![T::zeroed(); self.checked_len(file)? as usize / size_of::<T>()];
-        self.fill(file, bytemuck::cast_slice_mut(&mut items))?;
+        self.fill(file, bytemuck::cast_slice_mut(&mut items), ReadMode::Wait)?;
         Ok(items)
     }
 }

@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use siphasher::sip::SipHasher13;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::file::{Patience, damaged, read_at};
+use super::file::{ReadMode, damaged, read_at};
 use super::search::partition_point_near;
 use crate::rule::Action;
 
@@ -20,6 +20,7 @@ const SLOT_HASH_BITS: u32 = 26;
 const HASHES: u64 = (PARTITIONS as u64) << SLOT_HASH_BITS;
 const OFFSET_BITS: u32 = 35;
 const ACTION_BITS: u32 = 3;
+const _: () = assert!((Action::Dunno as u64) < 1 << ACTION_BITS, "the last action must fit a slot");
 const PAGE_SLOTS: usize = 63;
 
 pub type Secret = [u64; 2];
@@ -96,7 +97,7 @@ impl<'a> IndexWriter<'a> {
     pub fn new(file: &'a File, offset: u64) -> Self {
         Self {
             file,
-            index: Index { offset, fences: Vec::new(), rivals: Vec::new() },
+            index: Index { offset, fences: Vec::new(), conflicts: Vec::new() },
             unwritten: Vec::new(),
         }
     }
@@ -106,8 +107,8 @@ impl<'a> IndexWriter<'a> {
         for pair in slots.windows(2) {
             let hash = pair[0].hash(partition);
             let disagree = hash == pair[1].hash(partition) && !pair[0].has_action_of(pair[1]);
-            if disagree && self.index.rivals.last() != Some(&hash) {
-                self.index.rivals.push(hash);
+            if disagree && self.index.conflicts.last() != Some(&hash) {
+                self.index.conflicts.push(hash);
             }
         }
         for used in slots.chunks(PAGE_SLOTS) {
@@ -141,7 +142,7 @@ pub struct Index {
     /// The first hash of each page.
     pub fences: Vec<IndexHash>,
     /// Hashes whose slots differ in action: the only places where equal entries can disagree.
-    pub rivals: Vec<IndexHash>,
+    pub conflicts: Vec<IndexHash>,
 }
 
 impl Index {
@@ -153,9 +154,9 @@ impl Index {
         self.offset + (number * size_of::<Page>()) as u64
     }
 
-    fn page(&self, file: &File, number: usize, patience: Patience) -> io::Result<Page> {
+    fn page(&self, file: &File, number: usize, mode: ReadMode) -> io::Result<Page> {
         let mut page = Page::zeroed();
-        read_at(file, bytemuck::bytes_of_mut(&mut page), self.page_offset(number), patience)?;
+        read_at(file, bytemuck::bytes_of_mut(&mut page), self.page_offset(number), mode)?;
         if page.checksum != Page::checksum(&page.slots, number) {
             return Err(damaged("an index page fails its checksum"));
         }
@@ -167,7 +168,7 @@ impl Index {
         &self,
         file: &File,
         hash: IndexHash,
-        patience: Patience,
+        mode: ReadMode,
         mut visit: impl FnMut(Slot) -> io::Result<bool>,
     ) -> io::Result<()> {
         let guess = hash.0 * self.fences.len() as u64 / HASHES;
@@ -175,7 +176,7 @@ impl Index {
             .saturating_sub(1);
         let pages = (first..self.fences.len()).take_while(|&number| self.fences[number] <= hash);
         for number in pages.filter(|&number| self.fences[number].partition() == hash.partition()) {
-            let page = self.page(file, number, patience)?;
+            let page = self.page(file, number, mode)?;
             for slot in page.used().filter(|slot| slot.hash(hash.partition()) == hash) {
                 if !visit(slot)? {
                     return Ok(());
@@ -189,7 +190,7 @@ impl Index {
     pub fn hashes(&self, file: &File) -> io::Result<Vec<IndexHash>> {
         let mut hashes = Vec::new();
         for (number, fence) in self.fences.iter().enumerate() {
-            let page = self.page(file, number, Patience::Wait)?;
+            let page = self.page(file, number, ReadMode::Wait)?;
             hashes.extend(page.used().map(|slot| slot.hash(fence.partition())));
         }
         Ok(hashes)

@@ -3,12 +3,18 @@
 /// `items.partition_point(is_before)`, found by stepping outwards from `guess`. On a large table
 /// that touches a few neighbouring cache lines, where halving would touch a dozen cold ones.
 pub fn partition_point_near<T>(items: &[T], guess: usize, is_before: impl Fn(&T) -> bool) -> usize {
-    let (mut low, mut high, mut step) = (guess.min(items.len()), guess.min(items.len()), 1);
+    let mut low = guess.min(items.len());
+    let mut high = low;
+    let mut step = 1;
     while low > 0 && !is_before(&items[low - 1]) {
-        (high, low, step) = (low - 1, low.saturating_sub(step), step * 4);
+        high = low - 1;
+        low = low.saturating_sub(step);
+        step *= 4;
     }
     while items.get(high).is_some_and(&is_before) {
-        (low, high, step) = (high + 1, items.len().min(high + step), step * 4);
+        low = high + 1;
+        high = items.len().min(high + step);
+        step *= 4;
     }
     low + items[low..high].partition_point(is_before)
 }

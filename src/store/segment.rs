@@ -1,5 +1,7 @@
 //! One immutable file: chunks of a list's text, their index, and tables that include the filter.
 
+pub mod excerpt;
+
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
@@ -7,11 +9,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunk;
-use super::file::Section;
+use super::file::{ReadMode, Section};
 use super::index::{Index, Secret};
 use super::text::Body;
 use crate::bloom::BloomFilter;
-use crate::rule::Kinds;
+use crate::rule::{Action, Kind, Kinds};
+use excerpt::ExcerptPlace;
 
 /// What a segment's entries have in common.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +25,16 @@ pub struct Contents {
 }
 
 impl Contents {
+    #[inline]
+    pub fn insert(&mut self, kind: Kind, action: Action) {
+        self.kinds.insert(kind);
+        self.actions |= 1 << action as u8;
+    }
+
+    pub fn has(self, action: Action) -> bool {
+        self.actions & (1 << action as u8) != 0
+    }
+
     pub fn union(self, other: Self) -> Self {
         Self { kinds: self.kinds.union(other.kinds), actions: self.actions | other.actions }
     }
@@ -34,8 +47,9 @@ pub struct Tables {
     pub contents: Contents,
     index: u64,
     fences: Section,
-    rivals: Section,
+    conflicts: Section,
     patterns: Section,
+    excerpts: Section,
     filter: Section,
     rounds: u8,
 }
@@ -46,10 +60,12 @@ pub struct Segment {
     pub index: Index,
     /// The offsets of lines with globs or expressions.
     pub patterns: Vec<u64>,
+    /// In the order of their offsets.
+    pub excerpts: Vec<ExcerptPlace>,
     pub filter: Arc<BloomFilter>,
 }
 
-/// A segment whose text and index pages are written, and whose tables are not.
+/// A segment whose text, index pages and excerpts are written, and whose tables are not.
 pub struct Draft {
     pub file: File,
     pub chunks: Vec<Chunk>,
@@ -57,6 +73,9 @@ pub struct Draft {
     pub contents: Contents,
     pub index: Index,
     pub patterns: Vec<u64>,
+    pub excerpts: Vec<ExcerptPlace>,
+    /// How much of the file is written.
+    pub end: u64,
     pub filter: BloomFilter,
 }
 
@@ -64,16 +83,16 @@ impl Segment {
     pub fn finish(mut draft: Draft) -> io::Result<Self> {
         draft.chunks.shrink_to_fit();
         draft.index.fences.shrink_to_fit();
-        let mut end = draft.index.end();
-        let mut append = |bytes: &[u8]| Section::append(&draft.file, &mut end, bytes);
+        let mut append = |bytes: &[u8]| Section::append(&draft.file, &mut draft.end, bytes);
         let chunk_table = append(bytemuck::cast_slice(&draft.chunks))?;
         let tables = Tables {
             secret: draft.secret,
             contents: draft.contents,
             index: draft.index.offset,
             fences: append(bytemuck::cast_slice(&draft.index.fences))?,
-            rivals: append(bytemuck::cast_slice(&draft.index.rivals))?,
+            conflicts: append(bytemuck::cast_slice(&draft.index.conflicts))?,
             patterns: append(bytemuck::cast_slice(&draft.patterns))?,
+            excerpts: append(bytemuck::cast_slice(&draft.excerpts))?,
             filter: append(draft.filter.as_bytes())?,
             rounds: draft.filter.rounds(),
         };
@@ -82,23 +101,31 @@ impl Segment {
             tables,
             index: draft.index,
             patterns: draft.patterns,
+            excerpts: draft.excerpts,
             filter: Arc::new(draft.filter),
         })
+    }
+
+    /// The excerpt that the index means by this offset, if it does not mean a line.
+    pub fn excerpt_at(&self, slot_offset: u64) -> Option<&ExcerptPlace> {
+        let found = self.excerpts.binary_search_by_key(&slot_offset, |place| place.slot_offset);
+        found.ok().map(|index| &self.excerpts[index])
     }
 
     /// Checks the tables now. Text and index pages are checked as they are read.
     pub fn open(body: Arc<Body>, tables: Tables) -> io::Result<Self> {
         let file = &body.file;
         let filter_len = tables.filter.checked_len(file)?;
-        let fill = |buffer: &mut [u8]| tables.filter.fill(file, buffer);
+        let fill = |buffer: &mut [u8]| tables.filter.fill(file, buffer, ReadMode::Wait);
         Ok(Self {
             filter: Arc::new(BloomFilter::restore(filter_len, tables.rounds, fill)?),
             index: Index {
                 offset: tables.index,
                 fences: tables.fences.read(file)?,
-                rivals: tables.rivals.read(file)?,
+                conflicts: tables.conflicts.read(file)?,
             },
             patterns: tables.patterns.read(file)?,
+            excerpts: tables.excerpts.read(file)?,
             tables,
             body,
         })

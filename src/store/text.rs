@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunk;
-use super::file::{Patience, Section, damaged, read_at};
-use crate::parse::{Dialect, Line, Lines};
+use super::file::{ReadMode, Section, damaged, read_at};
+use crate::parse::{Dialect, Line, Lines, Parsed, Parser};
 use crate::text::count_lines;
 
 const SIGNPOST_BYTES: u64 = 4096;
@@ -69,7 +69,8 @@ pub struct Part {
 
 impl Part {
     fn place(&self, run: &Run, index: usize) -> Placed<'_> {
-        let (first, chunk) = (&self.body.chunks[run.first], &self.body.chunks[index]);
+        let first = &self.body.chunks[run.first];
+        let chunk = &self.body.chunks[index];
         Placed {
             file: &self.body.file,
             chunk,
@@ -95,27 +96,36 @@ pub struct Placed<'a> {
     pub lines_before: u64,
 }
 
-impl Placed<'_> {
-    pub fn read(&self, patience: Patience) -> io::Result<Vec<u8>> {
+impl<'a> Placed<'a> {
+    /// A chunk of a segment that no version holds yet, as if the text started with it.
+    pub fn alone(file: &'a File, chunk: &'a Chunk) -> Self {
+        Self { file, chunk, position: 0, lines_before: 0 }
+    }
+
+    pub fn read(&self, mode: ReadMode) -> io::Result<Vec<u8>> {
         let mut text = vec![0; self.chunk.len as usize];
-        read_at(self.file, &mut text, self.chunk.offset, patience)?;
+        read_at(self.file, &mut text, self.chunk.offset, mode)?;
         if Chunk::hash(&text, self.chunk.context) != self.chunk.hash {
             return Err(damaged("a block of text fails its checksum"));
         }
         Ok(text)
     }
 
-    /// Each logical line of `text`, which is this chunk's, with its number.
-    pub fn lines<'t>(
+    /// Reads the chunk, and visits each logical line with its number and what it gives.
+    pub fn visit_lines(
         &self,
-        text: &'t [u8],
-        dialect: Dialect,
-    ) -> impl Iterator<Item = (u64, Line<'t>)> + use<'t> {
-        let (mut number, mut counted) = (self.lines_before + 1, 0);
-        Lines::new(text, dialect, self.chunk.context).map(move |line| {
-            number += count_lines(&text[std::mem::replace(&mut counted, line.start)..line.start]);
-            (number, line)
-        })
+        parser: &mut Parser<'_>,
+        mut visit: impl FnMut(u64, &Line<'_>, &Parsed) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let text = self.read(ReadMode::Wait)?;
+        let mut number = self.lines_before + 1;
+        let mut counted = 0;
+        for line in Lines::new(&text, parser.dialect(), self.chunk.context) {
+            number += count_lines(&text[counted..line.start]);
+            counted = line.start;
+            visit(number, &line, parser.parse(&line))?;
+        }
+        Ok(())
     }
 }
 
@@ -155,7 +165,7 @@ impl<'a, I: Iterator<Item = Placed<'a>>> Read for ChunkReader<I> {
         if self.current.position() == self.current.get_ref().len() as u64
             && let Some(placed) = self.chunks.next()
         {
-            self.current = io::Cursor::new(placed.read(Patience::Wait)?);
+            self.current = io::Cursor::new(placed.read(ReadMode::Wait)?);
         }
         self.current.read(buffer)
     }

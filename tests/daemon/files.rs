@@ -1,5 +1,9 @@
 //! Files as people really save them give the clean file's result, or a message with the cause.
 
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::Value;
 
 use crate::support::{Site, numbered_list};
@@ -92,6 +96,19 @@ fn encodings_line_ends_and_case_do_not_matter() {
             "[\n  \"ann@junk.test\", \"bücher.test\",\n\n  \"bo@junk.test\"\n]\n",
             [2, 2, 4, 0],
         ),
+        (
+            "l.json",
+            "",
+            "{\"list\": [\n{\"email\": \"ann@junk.test\"},\n{\"email\": \"bo@junk.test\"}]}\n",
+            [2, 0, 3, 0],
+        ),
+        (
+            "l.map",
+            "format = 'rspamd'",
+            "ann@junk.test 3\n bücher.test SYM\namy@ok.test -1\n",
+            [1, 2, 0, 0],
+        ),
+        ("l.txt", "format = 'regex'", "^ann@\n\n@bücher\\.test$\n", [1, 3, 0, 0]),
     ] {
         for contents in ways_of_saving(text) {
             assert_eq!(
@@ -139,11 +156,57 @@ fn no_csv_row_is_silently_dead_or_turned_into_a_block() {
 }
 
 #[test]
+fn a_list_that_allows_takes_no_row_that_blocks() {
+    let site = site_for("l.csv", "action = 'allow'", b"amy@ok.test,Allow\nann@junk.test,Block\n");
+    site.run(&["lint"]).assert(1, &["l.csv:2: skipped", "says block", "1 entry"]);
+}
+
+#[test]
+fn control_bytes_in_a_cell_stay_text() {
+    let json = br#"["\u001eis not a string\u001ex", "a@x.test\u001fb@x.test"]"#;
+    let output = site_for("l.json", "", json).run(&["lint"]);
+    output.assert(1, &["0 entries: 2 problems"]);
+    assert_eq!(output.stdout.matches("holds a control character").count(), 2);
+}
+
+#[test]
+fn no_format_is_suggested_without_evidence() {
+    for (opening, line) in [
+        ("[Adblock Plus 2.0]\n", "||junk.test^$third-party,script\n"),
+        (
+            "require [\"fileinto\", \"reject\"];\n",
+            "if address :is \"from\" \"a@x.test\" { discard; }\n",
+        ),
+        ("", ":0\n* ^From:.*(a|b)@x.test\n/dev/null\n"),
+        ("blocked:\n", "  - {address: a@x.test, since: 2026}\n"),
+        ("", "a@x.test 30d\n"),
+    ] {
+        let text = opening.to_string() + &line.repeat(9);
+        let output = site_for("l.txt", "", text.as_bytes()).run(&["lint"]);
+        output.assert(1, &["refused", "not understood"]);
+        assert!(!output.stdout.contains("format ="), "{output:?}");
+    }
+}
+
+#[test]
+fn update_unpacks_gzip_and_refuses_a_cut_download() {
+    let site = Site::with_list("old.test\n");
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(numbered_list(0..500).as_bytes()).unwrap();
+    let packed = encoder.finish().unwrap();
+    site.write("cut.gz", &packed[..packed.len() - 4]);
+    site.run(&["update", "local", "cut.gz"]).assert(2, &["cut.gz", "gzip"]);
+    assert_eq!(site.read("list.txt"), "old.test\n");
+    site.run_with_input(&["update", "local", "-"], &packed).assert(0, &["500 entries"]);
+    assert_eq!(site.read("list.txt"), numbered_list(0..500));
+}
+
+#[test]
 fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
     let no_bom: Vec<u8> = numbered_list(0..9).encode_utf16().flat_map(u16::to_le_bytes).collect();
     let late_column = numbered_list(0..20_000) + ",amy@ok.test\n";
     let (deep, huge) = ("[".repeat(100_000), format!("[\"{}\"]", "x".repeat(2 << 20)));
-    let objects = format!("[{}1]", "{\"a\": \"b.test\"},".repeat(9));
+    let numbers = format!("[{}1]", "7,".repeat(9));
     for (name, options, contents, cause) in [
         ("l.txt", "", &b"\n <HTML lang=en>\n"[..], "HTML page"),
         ("l.csv", "", b"<!doctype html>", "HTML page"),
@@ -171,9 +234,16 @@ fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
         ("l.csv", "", b"{\"error\":\"rate limit\"}", "no column holds"),
         ("l.csv", "column = 3", b"1,a@x.test\n", "only 2"),
         ("l.csv", "", b"a,b\n1,2\n3,4\n", "no column holds"),
-        ("l.json", "", b"{\"a\": []}", "expected an array of strings"),
+        ("l.txt", "", b"<?xml version='1.0'?>\n<senders/>", "an XML document"),
+        ("l.txt", "", &b"a.test 3.5\n".repeat(9), "format = \"rspamd\""),
+        ("l.txt", "", &b".*@a\\.test\n".repeat(9), "format = \"regex\""),
+        ("l.json", "", br#"{"error": "rate limit"}"#, "no JSON array"),
+        ("l.json", "", br#"{"a": ["a.test"], "b": ["b.test"]}"#, "several arrays"),
+        ("l.json", "", br#"{"allowlist": ["a.test"]}"#, "named \"allowlist\""),
+        ("l.json", "", br#"[{"from": "a@x.test", "to": "b@x.test"}]"#, "one of \"from\", \"to\""),
+        ("l.json", "column = 'mail'", br#"[{"from": "a@x.test"}]"#, "no field named \"mail\""),
         ("l.json", "", b"[\"a.test\",\n\"b.te", "line 2"),
-        ("l.json", "", objects.as_bytes(), "is not a string"),
+        ("l.json", "", numbers.as_bytes(), "is not a string"),
         ("l.json", "", deep.as_bytes(), "recursion limit"),
         ("l.json", "", huge.as_bytes(), "limit of 1 MB"),
     ] {

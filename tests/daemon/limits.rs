@@ -233,7 +233,10 @@ fn patterns_past_their_limits_are_refused() {
     site.run(&["run"]).assert(78, &["limit of 100,000 globs"]);
     site.write("list.txt", "/a/\n".repeat(limits::EXPRESSIONS + 1));
     site.run(&["run"]).assert(78, &["limit of 10,000 regular expressions"]);
-    site.write("list.txt", format!("/(a{{1000}}){{1000}}/\n/{}/\n/(a*)*b@/\n", "a".repeat(3000)));
+    site.write(
+        "list.txt",
+        format!("/(a{{1000}}){{1000}}/\n{}*@x.test\n/(a*)*b@/\n", "a".repeat(3000)),
+    );
     site.run(&["lint"]).assert(
         1,
         &["list.txt:1: skipped", "size limit", "list.txt:2: skipped", "limit of 2048 bytes"],

@@ -3,7 +3,7 @@
 use crate::support::{Site, numbered_list};
 
 #[test]
-fn each_problem_has_its_line_cause_and_mend() {
+fn each_problem_has_its_line_cause_and_fix() {
     let problems = [
         ("192.0.2.7 REJECT", "is an IP address"),
         ("0123456789abcdef0123456789abcdef", "is a hash"),
@@ -21,6 +21,17 @@ fn each_problem_has_its_line_cause_and_mend() {
         ("co.uk", "write .co.uk"),
         ("a.test 550", "digits alone"),
         ("b.test REJCT", "unknown action"),
+        ("b.test 4.5", "format = \"rspamd\""),
+        ("/b/iu", "format = \"rspamd\""),
+        ("b.test lenient", "format = \"postfix\""),
+        (".*@b.test", "format = \"regex\""),
+        ("b\\.test", "format = \"regex\""),
+        ("/^b\\.test$/", "matches no ordinary address"),
+        ("/^From:.*@b/ REJECT", "header line"),
+        ("required_score 5", "is a setting"),
+        ("||b.test^", "Adblock"),
+        ("\x1eis fine\x1eb.test", "control character"),
+        ("user2+x@list.test FILTER smtp:a", "hides the block of user2@list.test on line 3"),
         ("user1@list.test OK", "line 2 has the same entry and wins with reject"),
         ("gmail.com", "feed = true"),
         ("casino.*", "has no @"),
@@ -28,10 +39,10 @@ fn each_problem_has_its_line_cause_and_mend() {
         ("  e.test", "only continues the line before"),
     ];
     let lines: Vec<_> = problems.iter().map(|(line, _)| *line).collect();
-    let site = Site::with_list(numbered_list(0..20) + &lines.join("\n"));
+    let site = Site::with_list(numbered_list(0..30) + &lines.join("\n"));
     let output = site.run(&["lint"]);
-    output.assert(1, &["21 problems"]);
-    for ((number, found), (_, cause)) in (21..).zip(output.stdout.lines()).zip(problems) {
+    output.assert(1, &["32 problems"]);
+    for ((number, found), (_, cause)) in (31..).zip(output.stdout.lines()).zip(problems) {
         assert!(
             found.starts_with(&format!("list.txt:{number}: "))
                 && found.contains(cause)
@@ -54,6 +65,25 @@ fn an_entry_that_an_earlier_list_allows_is_named() {
         "[[list]]\npath = 'list.txt'\nrecipients = ['amy@']\n[[list]]\npath = 'later.txt'",
     );
     site.run(&["lint"]).assert(0, &["no problems"]);
+}
+
+#[test]
+fn a_pattern_that_will_lose_is_named() {
+    let site = Site::with_list(
+        "shop.test\n/^order-[0-9]+@shop\\.test$/ OK\nbill*@*.shop.test OK\n/^promo/\n/^promo-eu@/ OK\n\
+         order-*@shop.test OK\n/^news[0-9]+@/\nnews7@jxqzw.invalid OK\n*@casino.*\ncasino.test OK\n",
+    );
+    site.run(&["lint"]).assert(
+        1,
+        &[
+            "list.txt:2:",
+            "list.txt:3:",
+            "loses to line 1 (shop.test)",
+            "list.txt:5:",
+            "line 4",
+            "3 problems",
+        ],
+    );
 }
 
 #[test]

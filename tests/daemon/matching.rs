@@ -38,6 +38,30 @@ fn verdicts_agree_with_a_plain_set_even_when_the_filter_passes_nearly_everything
     }
 }
 
+#[test]
+fn long_lines_give_each_entry_with_its_line_and_reply() {
+    let addresses: Vec<_> = (0..3000).map(|number| format!("u{number}@long.test")).collect();
+    let domains: Vec<_> =
+        (0..2500).map(|number| format!(r"shop-{number:x}-outlet\.test")).collect();
+    let site = Site::with_list(format!(
+        "before@x.test\n{} 451 wait\nu7@long.test OK\n/@({})$/\n",
+        addresses.join(","),
+        domains.join("|")
+    ));
+    site.run(&["lint"]).assert(1, &["list.txt:3:", "line 2 has the same entry", "1 problem"]);
+    site.start().stop();
+    let daemon = site.start();
+    let mut milter = daemon.milter();
+    for sender in addresses.iter().step_by(31) {
+        assert_eq!(milter.sender(sender), "451 4.7.1 wait");
+    }
+    assert!(milter.refuses("before@x.test") && milter.refuses("a@shop-9c3-outlet.test"));
+    assert!(!milter.refuses("u3000@long.test") && !milter.refuses("a@shop-9c4-outlet.test"));
+    for (sender, line) in [("before@x.test", 1), ("u2976@long.test", 2)] {
+        assert_eq!(site.verdict_where(|logged| logged["sender"] == sender)["line"], line);
+    }
+}
+
 fn site_with(lists: &[(&str, &str, &str)]) -> Site {
     let (site, mut config) = (Site::empty(), String::new());
     for (name, options, text) in lists {

@@ -47,22 +47,52 @@ fn an_unchanged_list_is_not_rebuilt_and_changed_settings_are_obeyed() {
     assert!(!daemon.milter().refuses("a@x.firm.test") && daemon.milter().refuses("a@firm.test"));
 }
 
-#[test]
-fn format_1_opens_whole() {
-    open_format_1("");
-    // Other settings take the path that every later release takes: a rebuild from the text.
-    open_format_1("[filter]\nfalse_positive_rate = 0.01");
+/// Starts on state that release 0.1.0 saved, for lists whose files are gone.
+fn start_on_fixture<'a>(site: &'a Site, fixture: &str) -> Daemon<'a> {
+    let folders =
+        files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture));
+    let own = |folder: &PathBuf| site.path("state/lists").join(folder.file_name().unwrap());
+    folders.iter().for_each(|folder| copy_folder(folder, &own(folder)));
+    let daemon = site.start();
+    // Tables from other code are never used: the text is indexed again, into a new segment.
+    for folder in &folders {
+        wait_until("the old segments to go", || !own(folder).join("1.segment").exists());
+    }
+    daemon
 }
 
-fn open_format_1(settings: &str) {
-    const FOLDER: &str = "local.bd5a7a2a78b54c24";
+#[test]
+fn format_1_cells_open_whole() {
     let site = Site::empty();
-    site.configure(&format!("{settings}\n[[list]]\nname = 'local'\npath = 'l.txt'"));
-    copy_folder(
-        &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").join(FOLDER),
-        &site.path("state/lists").join(FOLDER),
+    site.configure(
+        "[[list]]\nname = 'csv'\npath = 'l.csv'\n[[list]]\nname = 'json'\npath = 'l.json'",
     );
-    let daemon = site.start();
+    let daemon = start_on_fixture(&site, "format-1-cells");
+    let mut milter = daemon.milter();
+    for (sender, line) in [
+        ("ann@junk.test", 2),
+        ("bo@junk.test", 3),
+        ("cy@junk.test", 3),
+        ("a@x.firm.test", 7),
+        ("a@json.test", 1),
+        ("a@bücher.test", 2),
+    ] {
+        assert!(milter.refuses(sender), "{sender}");
+        assert_eq!(site.verdict_where(|logged| logged["sender"] == sender)["line"], line);
+    }
+    for skipped in ["pal@ok.test", "short@junk.test", "b@json.test"] {
+        assert!(!milter.refuses(skipped), "{skipped}");
+    }
+    for cause in ["may be an exception", "lacks the column", "is not a string"] {
+        daemon.wait_for_stderr(cause);
+    }
+}
+
+#[test]
+fn format_1_opens_whole() {
+    let site = Site::empty();
+    site.configure("[[list]]\nname = 'local'\npath = 'l.txt'");
+    let daemon = start_on_fixture(&site, "format-1");
     assert_eq!(daemon.status()["lists"][0]["entries"], 6);
     let mut milter = daemon.milter();
     for (sender, answer, line) in [

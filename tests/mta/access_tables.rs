@@ -40,24 +40,43 @@ const ACTIONS: &[&str] = &[
     "DISCARD",
     "HOLD Have a look",
     "WARN Noted",
-    "1700000000",
+    "550 Please write to <eve@bad.test>",
+    "REJECT Ask Joe Help <joe@bad.example>, or eve@mail.bad.test",
+    "450 4.7.1 See \"the rules\" (eve@bad.example) [bad.test]",
+    "REJECT \"Eve\" <eve@notbad.example>; joe@bad.test",
+    "DEFER Write to\n  joe@mail.bad.example",
+    "554 An open \" or ( or <\n\t<joe@notbad.example>",
+    "HOLD Show to <eve@bad.example>",
+    "INFO From <joe@bad.test>",
 ];
+/// These mean the same only with `format = "postfix"`.
+const POSTFIX_ONLY_ACTIONS: &[&str] = &["1700000000", "550"];
 
 #[test]
 #[ignore = "needs root and Postfix"]
 fn hash_tables_give_the_same_verdicts() {
-    compare("hash", hash_key);
+    compare("hash", "lines", hash_key);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn hash_tables_give_the_same_verdicts_in_the_postfix_format() {
+    compare("hash", "postfix", hash_key);
 }
 
 #[test]
 #[ignore = "needs root and Postfix"]
 fn regexp_tables_give_the_same_verdicts() {
-    compare("regexp", regexp_key);
+    compare("regexp", "lines", regexp_key);
 }
 
-fn compare(kind: &str, key: fn(&mut Rng) -> String) {
+fn compare(kind: &str, format: &str, key: fn(&mut Rng) -> String) {
     let mut rng = Rng::with_seed(SEED);
-    let tables: Vec<String> = (0..TABLES).map(|_| table(&mut rng, key)).collect();
+    let mut actions = ACTIONS.to_vec();
+    if format == "postfix" {
+        actions.extend(POSTFIX_ONLY_ACTIONS);
+    }
+    let tables: Vec<String> = (0..TABLES).map(|_| table(&mut rng, key, &actions)).collect();
 
     let host = postfix::host();
     for (port, table) in (FIRST_PORT..).zip(&tables) {
@@ -79,23 +98,39 @@ fn compare(kind: &str, key: fn(&mut Rng) -> String) {
     let site = Site::empty();
     site.write("access", "");
     // Postfix's tables see the envelope alone.
-    site.configure("[listen]\n[[list]]\npath = 'access'\nheaders = []");
+    site.configure(&format!(
+        "[listen]\n[[list]]\npath = 'access'\nformat = '{format}'\nheaders = []"
+    ));
     let _daemon = site.start();
     let server = postfix::start(&host, &postfix_milter::main_cf());
 
     let mut seen = BTreeSet::new();
+    let mut texts_with_addresses = 0;
     for (port, table) in (FIRST_PORT..).zip(&tables) {
         site.write("access", table);
         assert_eq!(site.run(&["reload"]).code, 0);
         for _ in 0..SENDERS_PER_TABLE {
             let mail = Mail::with_sender(&sender(&mut rng));
-            let theirs = verdict(&server.send_in(&mut Session::open(port), mail.clone()));
-            let ours = verdict(&server.send(mail.clone()));
-            assert_eq!(ours, theirs, "for <{}> in:\n{table}", mail.sender);
-            seen.insert(theirs);
+            let theirs = server.send_in(&mut Session::open(port), mail.clone());
+            let ours = server.send(mail.clone());
+            assert_eq!(verdict(&ours), verdict(&theirs), "for <{}> in:\n{table}", mail.sender);
+            seen.insert(verdict(&theirs));
+            if let Some(text) = own_text(&theirs) {
+                let reply = &ours.replies.recipients[0];
+                assert!(reply.contains(&text), "{reply} lacks {text}, in:\n{table}");
+                texts_with_addresses += usize::from(text.contains('@'));
+            }
         }
     }
     assert_eq!(Vec::from_iter(seen), ["accept", "defer", "discard", "hold", "reject"]);
+    assert!(texts_with_addresses > 50, "{texts_with_addresses}");
+}
+
+/// The text that the table gave Postfix's refusal, with single spaces.
+fn own_text(outcome: &Outcome) -> Option<String> {
+    let (_, text) = outcome.replies.recipients[0].split_once("Sender address rejected: ")?;
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    (text != "Access denied").then_some(text)
 }
 
 /// Leaves out the exact codes: a plain `REJECT` is 554 in Postfix and 550 here.
@@ -110,13 +145,13 @@ fn verdict(outcome: &Outcome) -> &'static str {
     }
 }
 
-fn table(rng: &mut Rng, key: fn(&mut Rng) -> String) -> String {
+fn table(rng: &mut Rng, key: fn(&mut Rng) -> String, actions: &[&'static str]) -> String {
     let mut text = String::new();
     for _ in 0..12 {
         text += pick(rng, &["", "", "", "\n", "# A comment\n"]);
         text += &key(rng);
         text += pick(rng, &[" ", "\t", "    ", "\n\t"]);
-        let action = pick(rng, ACTIONS);
+        let action = pick(rng, actions);
         text += &in_any_case(rng, action);
         text += "\n";
     }

@@ -1,5 +1,6 @@
 //! The fuzzers' properties, on seeded mutations of a few sound inputs.
 
+mod grammar;
 mod targets;
 
 fn mutations(property: fn(&[u8]), rounds: usize, seeds: &[&[u8]]) {
@@ -76,15 +77,19 @@ fn address() {
 #[test]
 fn list() {
     let lines = b"a@x.test OK\n*@y*.test\n # c\n  550 5.1.1 text\nif /a/\n/b+/i ERROR:4.2.2:\"450 x\"\nendif\nA <b@c.d>; e@f.g\r\n";
-    let (once, often) = ([b"\0", &lines[..]].concat(), [b"\xf0", &lines[..]].concat());
+    let [once, postfix, often] = [0, 1, 240].map(|choice| [&[choice], &lines[..]].concat());
     mutations(
         targets::list,
         8000,
         &[
             &once,
             &often,
-            b"\x02id;mail\n1;\"a@x.test\"\n2;\"b\nc\";y.test\n",
-            b"\x03[\"a@x.test\", [1],\n\"\\u00e9.test\"]",
+            &postfix,
+            b"\x02/a+@/iu SYMBOL:3\nx.test -1\n",
+            b"\x03.*@x\\.test$\n^[a b]+@ OK\n",
+            b"\x04id;mail\n1;\"a@x.test\"\n2;\"b\nc\";y.test\n",
+            b"\x05[\"a@x.test\", [1],\n\"\\u00e9.test\"]",
+            b"\x05{\"l\": [{\"e\": \"a@x.test\"}, {\"e\": \"y.test\", \"ok\": true}]}",
         ],
     );
 }

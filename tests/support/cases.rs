@@ -141,7 +141,7 @@ pub const CASES: &[Case] = &[
             ("x@d.test", "hold listed; list=local | accept"),
             ("x@e.test", "add X-Bloomgate: listed; list=local | accept"),
             ("x@f.test", YES),
-            ("x@g.test", YES),
+            ("x@g.test", NO),
             ("x@h.test", YES),
             ("x@i.test", "550 5.7.1 24 hours"),
             ("x@j.test", NO),
@@ -175,7 +175,7 @@ pub const CASES: &[Case] = &[
             ("made-up-q7@outlook.com", NO),
             ("made-up-q8@outlook.com", YES),
             ("sales@mail.amazon.com", YES),
-            ("sales@else.test", NO),
+            ("sales@else.test", YES),
             ("a@made-up.xyz", YES),
             ("a@made-up.club", YES),
             ("a@made-up.org.uk", YES),
@@ -218,7 +218,7 @@ pub const CASES: &[Case] = &[
     Case {
         name: "names are not actions, and conditional rules are not in force",
         options: "",
-        list: "  Bob <a@x.test>\n  OK Magazine <b@x.test>\nifplugin Some::Plugin\nblacklist_from c@x.test\nendif\n\
+        list: "  Bob <a@x.test>\n  \"OK Magazine\" <b@x.test>\nifplugin Some::Plugin\nblacklist_from c@x.test\nendif\n\
                if @d@\n/^d@/ REJECT\nendif\ne\u{200b}ve@x.test\nf.test\ng.test\nh.test\n",
         expected: &[
             ("a@x.test", NO),
@@ -237,8 +237,136 @@ pub const CASES: &[Case] = &[
     Case {
         name: "a JSON array loads",
         options: "format = 'json'",
-        list: "[\"a@x.test\", 7, null,\n {\"b\": \"b@x.test\"}, \"b\\u00fccher.test\", \"\"]",
+        list: "[\"a@x.test\", 7, null,\n [\"b@x.test\"], \"b\\u00fccher.test\", \"\"]",
         expected: &[("a@x.test", NO), ("b@x.test", YES), ("a@xn--bcher-kva.test", NO)],
+    },
+    Case {
+        name: "an address in a reply or a note is never the key",
+        options: "",
+        list: "club 550 Ask <help@our.test>\nA.Test Go away, write to <desk@our.test>\n\
+               b.test REJCT see <info@our.test>\nreport_contact Admin <root@our.test>\n\
+               c.test 450 \"Ask us\" at\n  <it@our.test>\nAnn Lee <ann@d.test>\n",
+        expected: &[
+            ("x@made-up.club", "550 5.7.1 Ask <help@our.test>"),
+            ("x@a.test", YES),
+            ("x@b.test", YES),
+            ("x@c.test", "450 4.7.1 \"Ask us\" at <it@our.test>"),
+            ("ann@d.test", NO),
+            ("help@our.test", YES),
+            ("desk@our.test", YES),
+            ("info@our.test", YES),
+            ("root@our.test", YES),
+            ("it@our.test", YES),
+        ],
+    },
+    Case {
+        name: "everyday words are actions, and other words change nothing",
+        options: "",
+        list: "junk.test\na@junk.test Block\nb@junk.test ALLOW\nc@junk.test accept\nd@x.test deny\n\
+               e@junk.test fraud\nf@junk.test 20\ng@junk.test reject_unknown_sender_domain\nh@x.test 30d\n",
+        expected: &[
+            ("a@junk.test", NO),
+            ("b@junk.test", YES),
+            ("c@junk.test", YES),
+            ("d@x.test", NO),
+            ("e@junk.test", NO),
+            ("f@junk.test", NO),
+            ("g@junk.test", YES),
+            ("h@x.test", YES),
+        ],
+    },
+    Case {
+        name: "a Postfix table keeps its classes, numbers and continuations",
+        options: "format = 'Postfix'",
+        list: "junk.test REJECT\na@junk.test lenient\nb@junk.test 1700000000\nc@junk.test\n  lenient\n",
+        expected: &[
+            ("x@junk.test", NO),
+            ("a@junk.test", YES),
+            ("b@junk.test", YES),
+            ("c@junk.test", YES),
+        ],
+    },
+    Case {
+        name: "an rspamd map has symbols and scores",
+        options: "format = 'rspamd'",
+        list: "/^promo@/iu 2.5\na.test BAD_SENDER:4\n  b.test 550\nc.test GOOD:-3\nd.test -0.5\ne.test DISCARD\n",
+        expected: &[
+            ("promo@x.test", NO),
+            ("x@a.test", NO),
+            ("x@b.test", NO),
+            ("x@c.test", YES),
+            ("x@d.test", YES),
+            ("x@e.test", NO),
+        ],
+    },
+    Case {
+        name: "expressions need no slashes in their own format",
+        options: "format = 'regex'",
+        list: "^pal@ OK\n.*@a\\.test$ # why\n  [^ ]+-bulk@\n/@b\\./\n",
+        expected: &[
+            ("pal@a.test", YES),
+            ("x@a.test", NO),
+            ("x-bulk@y.test", NO),
+            ("x@b.test", NO),
+            ("x@c.test", YES),
+        ],
+    },
+    Case {
+        name: "a SpamAssassin configuration gives its senders",
+        options: "",
+        list: "required_score 5\nuse_bayes 1\nscore BAYES_00 0\nreport_safe 0\nok_locales all\n\
+               header L From =~ /x\\.test/\ndescribe L Ask <help@our.test>\nifplugin A::B\n\
+               shortcircuit L on\nendif\nwhitelist_from pal@a.test\n  blacklist_from *@a.test\n",
+        expected: &[
+            ("x@a.test", NO),
+            ("pal@a.test", YES),
+            ("help@our.test", YES),
+            ("x@x.test", YES),
+        ],
+    },
+    Case {
+        name: "Exim's expressions work, and header rules do not",
+        options: "",
+        list: "^$\n^.*@a\\.test$:\n/^Subject:.*pills|rolex/ REJECT\n",
+        expected: &[("", NO), ("x@a.test", NO), ("rolex@b.test", YES)],
+    },
+    Case {
+        name: "a feed lists neither bounces nor local parts",
+        options: "feed = true",
+        list: "<>\n^$\n/^<>$/\ninfo@\nnews+x@*\n/^sales@/\nhelp@*.*\nlotto*@*\n",
+        expected: &[
+            ("", YES),
+            ("info@x.test", YES),
+            ("news+x@x.test", YES),
+            ("sales@x.test", YES),
+            ("help@x.test", YES),
+            ("lotto7@x.test", NO),
+        ],
+    },
+    Case {
+        name: "a row that allows never blocks",
+        options: "format = 'csv'\ncolumn = 'sender'",
+        list: "Sender,Rule,Blocked\na.test,Block,yes\nb.test,White-list,\nc.test,\"Allow, a partner\",\nd.test,,FALSE\n",
+        expected: &[("x@a.test", NO), ("x@b.test", YES), ("x@c.test", YES), ("x@d.test", YES)],
+    },
+    Case {
+        name: "JSON objects give the field that holds entries",
+        options: "format = 'json'",
+        list: r#"{"next": "api.test", "errors": [], "data": [{"id": 1, "who": "a@x.test"},
+               {"who": "b@x.test", "rule": "ALLOW"}, {"who": "c@x.test", "allowed": true}, {"who": "y.test"}]}"#,
+        expected: &[
+            ("a@x.test", NO),
+            ("b@x.test", YES),
+            ("c@x.test", YES),
+            ("a@y.test", NO),
+            ("a@api.test", YES),
+        ],
+    },
+    Case {
+        name: "a JSON field can be named",
+        options: "format = 'json'\ncolumn = 'e-mail'",
+        list: r#"[{"by": "kim@our.test", "Email": "a@x.test"}]"#,
+        expected: &[("a@x.test", NO), ("kim@our.test", YES)],
     },
 ];
 

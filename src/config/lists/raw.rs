@@ -47,7 +47,7 @@ fn action<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Action>, D::Erro
 }
 
 fn format<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Format>, D::Error> {
-    one_of(input, &[("lines", Format::Lines), ("csv", Format::Csv), ("json", Format::Json)])
+    one_of(input, &Format::ALL.map(|format| (format.name(), format)))
 }
 
 /// Serde's derived enums would not ignore case.

@@ -1,8 +1,9 @@
 //! Works out a CSV file's separator, header and column of entries from its first rows.
 
 use super::rows::Rows;
-use crate::parse::problem::NO_BOM;
-use crate::parse::{Column, Options};
+use crate::parse::decode::NO_BOM;
+use crate::parse::fields::{is_certain_entry, is_same_name, letters};
+use crate::parse::options::{Column, Options};
 use crate::text::shortened;
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -19,8 +20,15 @@ struct Tally {
     certain: usize,
     /// The last text above the data.
     label: String,
-    /// The row of a heading for senders, its text, and whether an entry stands above it.
-    heading: Option<(usize, String, bool)>,
+    heading: Option<Heading>,
+}
+
+/// A cell that names a column of senders.
+#[derive(Clone)]
+struct Heading {
+    row: usize,
+    text: String,
+    is_below_entry: bool,
 }
 
 /// What the start of the file looks like with one separator.
@@ -43,8 +51,8 @@ pub struct Choice {
 impl Layout {
     fn sample(mut text: &[u8], separator: u8, name: Option<&str>, options: &Options) -> Self {
         let mut rows = Rows::new(separator, options);
-        let (mut layout, mut in_data) =
-            (Self { separator, columns: Vec::new(), named: None, rows: 0 }, false);
+        let mut layout = Self { separator, columns: Vec::new(), named: None, rows: 0 };
+        let mut in_data = false;
         while let Some(len) = rows.read(text).filter(|_| !text.is_empty()) {
             text = &text[len..];
             layout.columns.resize(layout.columns.len().max(rows.row.width), Tally::default());
@@ -60,12 +68,17 @@ impl Layout {
                 }
                 if rows.parser.is_entry(label.as_bytes()) {
                     tally.entries += 1;
-                    tally.certain += usize::from(rows.holds_certain_entry(column));
+                    tally.certain +=
+                        usize::from(is_certain_entry(label.as_bytes(), &mut rows.parser));
                 } else if layout.rows < TITLE_ROWS
                     && is_heading(&label)
                     && (tally.heading.is_none() || tally.entries == 0)
                 {
-                    tally.heading = Some((layout.rows, label.clone(), tally.entries > 0));
+                    tally.heading = Some(Heading {
+                        row: layout.rows,
+                        text: label.clone(),
+                        is_below_entry: tally.entries > 0,
+                    });
                 }
                 if !in_data && !label.is_empty() {
                     tally.label = shortened(&label, 40).into();
@@ -111,22 +124,27 @@ impl Layout {
         }
     }
 
-    /// The column with most entries. Whoever reads the rows must still watch for a rival.
+    /// The column with most entries. Whoever reads the rows must still watch for a second one.
     fn likeliest(&self) -> Result<Choice, String> {
         let weight = |(_, tally): &(usize, &Tally)| {
-            (tally.certain, tally.entries, tally.heading.as_ref().map(|heading| heading.0))
+            (tally.certain, tally.entries, tally.heading.as_ref().map(|heading| heading.row))
         };
         let (column, tally) =
             self.columns.iter().enumerate().rev().max_by_key(weight).ok_or("it is empty")?;
         match &tally.heading {
-            Some((_, heading, true)) => Err(format!(
+            Some(Heading { text: heading, is_below_entry: true, .. }) => Err(format!(
                 "an entry stands above the header; set `column = \"{heading}\"` if that is a title, and `column = {}` if not",
                 column + 1
             )),
-            Some((row, ..)) => Ok(Choice { column, header_rows: row + 1 }),
+            Some(Heading { row, .. }) => Ok(Choice { column, header_rows: row + 1 }),
             None if tally.entries > 0 => Ok(Choice { column, header_rows: 0 }),
             None => Err("no column holds addresses or domains".into()),
         }
+    }
+
+    /// The text above each column's data.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|tally| tally.label.as_str())
     }
 
     pub fn ambiguity(&self, mut columns: [usize; 2]) -> String {
@@ -146,15 +164,6 @@ impl Layout {
         };
         columns.into_iter().map(describe).collect::<Vec<_>>().join(", ")
     }
-}
-
-/// Letters and digits only, so that "E-Mail" is "email".
-fn letters(text: &str) -> String {
-    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
-}
-
-fn is_same_name(wanted: &str, label: &str) -> bool {
-    !label.is_empty() && letters(wanted) == letters(label)
 }
 
 fn is_heading(label: &str) -> bool {

@@ -5,8 +5,11 @@ mod rows;
 
 use std::io::{self, Read, Write};
 
-use super::text::{Cells, TextError};
-use super::{Column, Options, Window};
+use super::cells::{Cell, CellWriter, Skip};
+use super::decode::TextError;
+use super::fields::{Stance, is_certain_entry};
+use super::options::Options;
+use super::window::Window;
 use crate::limits::LINE_BYTES;
 use crate::text::count_lines;
 use layout::{Choice, Layout};
@@ -14,59 +17,68 @@ use rows::Rows;
 
 /// The layout is worked out from this much of the file's start.
 const SAMPLE_BYTES: usize = 2 * LINE_BYTES;
-const ALLOWING: [&[u8]; 5] = [b"OK", b"PERMIT", b"RELAY", b"DUNNO", b"allow"];
 
 pub fn read(
     reader: impl Read,
-    wanted: Option<&Column>,
-    cells: &mut Cells<impl Write>,
+    options: &Options,
+    cells: &mut CellWriter<impl Write>,
 ) -> Result<(), TextError> {
-    let options = Options::default();
+    let wanted = options.column.as_ref();
+    // What counts as an entry must not depend on what this list may hold.
+    let neutral = Options::default();
     let mut window = Window::new(reader, SAMPLE_BYTES + 1);
-    let view = window.view()?;
-    let whole_lines = view.get(..SAMPLE_BYTES).and_then(|head| memchr::memrchr(b'\n', head));
-    let sample = &view[..whole_lines.map_or(view.len(), |end| end + 1)];
-    let layout = Layout::best(sample, wanted, &options).map_err(TextError::Refused)?;
+    let sample = whole_lines(window.view()?);
+    let layout = Layout::best(sample, wanted, &neutral).map_err(TextError::Refused)?;
     let Choice { column, header_rows } = layout.choose(wanted).map_err(TextError::Refused)?;
+    let headings: Vec<_> = layout.labels().map(Stance::of_name).collect();
 
-    let mut rows = Rows::new(layout.separator, &options);
-    let (mut line, mut in_data) = (1, false);
+    let mut rows = Rows::new(layout.separator, &neutral);
+    let mut line = 1;
+    let mut in_data = header_rows > 0;
     for number in 0.. {
         let view = window.view()?;
         if view.is_empty() {
             break;
         }
         let Some(len) = rows.read(view) else {
-            cells.push(line, &view[..=LINE_BYTES.min(view.len() - 1)])?;
+            cells.push(line, Cell::Value(&view[..=LINE_BYTES.min(view.len() - 1)]))?;
             skip_line(&mut window)?;
             line += 1;
             continue;
         };
         if number >= header_rows {
-            // With `column` set, the other cells are the user's business.
-            let mut others =
-                (0..rows.row.width).filter(|&other| wanted.is_none() && other != column);
-            if let Some(rival) = others.clone().find(|&other| rows.holds_certain_entry(other)) {
-                return Err(TextError::Refused(layout.ambiguity([column, rival])));
+            let mut objection = None;
+            for other in (0..rows.row.width).filter(|&other| other != column) {
+                let cell = rows.row.cell(other);
+                if wanted.is_none() && is_certain_entry(cell, &mut rows.parser) {
+                    return Err(TextError::Refused(layout.ambiguity([column, other])));
+                }
+                let stance = Stance::of_field(headings.get(other).copied().flatten(), cell);
+                objection = objection.or(stance.and_then(|stance| stance.against(options.action)));
             }
-            let (cell, whole_row) = (rows.row.cell(column), view[..len].trim_ascii());
+            let value = rows.row.cell(column);
+            let whole_row = view[..len].trim_ascii();
             // A header may be in any language, but a mistyped first entry still gets its warning.
-            in_data = in_data || header_rows > 0 || may_be_meant(cell);
+            in_data = in_data || may_be_meant(value);
             if column >= rows.row.width && whole_row.contains(&b'@') {
-                cells.push_skipped(line, whole_row, "is a row that lacks the column of entries")?;
-            } else if in_data && others.any(|other| ALLOWING.contains(&rows.row.cell(other))) {
-                cells.push_skipped(
-                    line,
-                    whole_row,
-                    "may be an exception, but actions are not read from CSV",
-                )?;
-            } else if in_data && !cell.is_empty() {
+                cells.push(line, Cell::Skipped(Skip::LacksColumn, whole_row))?;
+            } else if in_data && !value.is_empty() {
+                let cell = match objection {
+                    Some(skip) => Cell::Skipped(skip, whole_row),
+                    None => Cell::Value(value),
+                };
                 cells.push(line, cell)?;
             }
         }
         line += count_lines(window.take(len));
     }
     Ok(())
+}
+
+/// The start of the text, up to a line's end.
+fn whole_lines(text: &[u8]) -> &[u8] {
+    let end = text.get(..SAMPLE_BYTES).and_then(|head| memchr::memrchr(b'\n', head));
+    end.map_or(text, |end| &text[..=end])
 }
 
 fn may_be_meant(cell: &[u8]) -> bool {

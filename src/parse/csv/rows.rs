@@ -3,10 +3,8 @@
 use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 
 use crate::limits::LINE_BYTES;
-use crate::parse::{Dialect, Options, Parser};
-
-const PRIVATE_SUFFIXES: [&[u8]; 8] =
-    [b"example", b"test", b"invalid", b"local", b"lan", b"internal", b"corp", b"*"];
+use crate::parse::options::{Dialect, Options};
+use crate::parse::parser::Parser;
 
 /// Parses one row at a time, so that a broken one can be read again in another way.
 pub struct RowReader {
@@ -85,20 +83,6 @@ impl<'a> Rows<'a> {
                 self.row.read(&unquoted).map(|_| first_line)
             }
         }
-    }
-
-    /// True if the cell is an entry, and cannot be a file's or a person's name with a dot in it.
-    pub fn holds_certain_entry(&mut self, column: usize) -> bool {
-        let cell = self.row.cell(column);
-        let has_real_suffix = || {
-            let last = cell.rsplit(|&byte| byte == b'.').find(|label| !label.is_empty());
-            let last = last.unwrap_or_default().to_ascii_lowercase();
-            PRIVATE_SUFFIXES.contains(&&last[..])
-                || psl::suffix(&[b"co.", &last[..]].concat())
-                    .is_some_and(|suffix| suffix.is_known())
-        };
-        let may_be_domain = cell.contains(&b'.') && !cell.last().is_some_and(u8::is_ascii_digit);
-        (cell.contains(&b'@') || (may_be_domain && has_real_suffix())) && self.parser.is_entry(cell)
     }
 
     /// True if the further lines of a quoted cell are whole rows with entries of their own.

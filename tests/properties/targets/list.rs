@@ -2,28 +2,28 @@
 
 use std::io::Read;
 
-use bloomgate::parse::{Context, Format, Lines, Options, Parser, Text};
+use bloomgate::parse::{Context, Format, Lines, Options, Parsed, Parser, Severity, Text};
+use bloomgate::rule::{Action, Kind};
 use bloomgate::store::chunk::Chunker;
 
 use super::is_printable;
 
-/// Text reads the same in chunks as whole. The first byte picks the format and how often the
-/// rest is repeated, so that short inputs reach the chunker too.
+/// Text reads the same in chunks as whole, and each line keeps [`check_line`]. The first byte
+/// picks the settings and how often the rest is repeated, so that short inputs reach the chunker.
 pub fn list(data: &[u8]) {
     let Some((&choice, text)) = data.split_first() else { return };
-    let format = [Format::Lines, Format::Lines, Format::Csv, Format::Json][usize::from(choice % 4)];
+    let format = Format::ALL[usize::from(choice % 8) % Format::ALL.len()];
     let repeated = text.repeat(if choice < 240 { 1 } else { 30_000 / (text.len() + 30) + 1 });
-    let options = Options { format, feed: choice & 4 != 0, ..Options::default() };
-    let Ok(Text { mut reader, dialect }) =
-        Text::open(&repeated[..], &options, &std::env::temp_dir())
-    else {
-        return;
-    };
+    let options = Options { format, feed: choice & 8 != 0, ..Options::default() };
+    let Ok(mut opened) = Text::open(&repeated[..], &options, &std::env::temp_dir()) else { return };
+    let dialect = opened.dialect;
     let mut whole = Vec::new();
-    reader.read_to_end(&mut whole).unwrap();
+    opened.reader.read_to_end(&mut whole).unwrap();
     let mut parser = Parser::new(&options, dialect);
+    let mut trusting = Parser::trusting(&options, dialect);
     let mut expected = Lines::new(&whole, dialect, Context::default());
-    let (mut chunker, mut parsed_bytes) = (Chunker::new(&whole[..], dialect), 0);
+    let mut chunker = Chunker::new(&whole[..], dialect);
+    let mut parsed_bytes = 0;
     while let Some(cut) = chunker.next(None).unwrap() {
         for line in Lines::new(cut.text, dialect, cut.context) {
             let twin = expected.next().unwrap();
@@ -32,13 +32,32 @@ pub fn list(data: &[u8]) {
                 (twin.text, twin.continued, twin.flaw)
             );
             if parsed_bytes <= text.len() {
-                let parsed = parser.parse(&line);
-                let replies =
-                    parsed.entries().filter_map(|entry| parsed.rule(entry, 1, &options).reply);
-                replies.for_each(|reply| assert!(is_printable(reply.as_str().as_bytes())));
+                check_line(line.text, parser.parse(&line), trusting.parse(&line), &options);
                 parsed_bytes += line.text.len() + 1;
             }
         }
     }
     assert!(expected.next().is_none());
+}
+
+/// `at_hit` is the line as a look-up reads it again.
+fn check_line(text: &[u8], parsed: &Parsed, at_hit: &Parsed, options: &Options) {
+    if parsed.entries().len() == 0 {
+        let text = text.trim_ascii();
+        let has_content = text.first().is_some_and(|&byte| byte.is_ascii_graphic() && byte != b'#');
+        let is_reported =
+            parsed.problems.iter().any(|problem| problem.severity != Severity::Warning);
+        assert!(is_reported || !has_content, "a line is dropped in silence");
+        return;
+    }
+    assert!(parsed.entries().eq(at_hit.entries()) && parsed.wording == at_hit.wording);
+    for entry in parsed.entries() {
+        let rule = parsed.rule(entry, 1, options);
+        assert_eq!(rule.reply.is_some(), matches!(rule.action, Action::Reject | Action::Defer));
+        assert!(rule.reply.iter().all(|reply| is_printable(reply.as_str().as_bytes())));
+        if options.feed && rule.action != Action::Dunno {
+            assert!(matches!(rule.action, Action::Reject | Action::Warn));
+            assert!(!matches!(rule.kind, Kind::Null | Kind::Local | Kind::TaggedLocal));
+        }
+    }
 }
