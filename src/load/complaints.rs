@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
-use super::Version;
+use super::{LoadError, Version};
 use crate::address::Address;
 use crate::parse::{Parsed, Parser, Problem, Severity, Topic, likely_cause};
 use crate::rule::{Rule, sample_senders};
@@ -115,8 +115,18 @@ fn hidden_block(version: &Version, line: u64, parsed: &Parsed) -> Option<Rule> {
     rules.next().filter(|next| next.action.blocks())
 }
 
+impl Version {
+    /// Refuses a version that is mostly not understood.
+    pub fn usable(self) -> Result<Self, LoadError> {
+        match refusal(&self)? {
+            Some(cause) => Err(LoadError::Refused(cause)),
+            None => Ok(self),
+        }
+    }
+}
+
 /// Why the text is too bad to use, if it is.
-pub fn refusal(version: &Version) -> io::Result<Option<String>> {
+fn refusal(version: &Version) -> io::Result<Option<String>> {
     let store = &version.store;
     let mut good = 0;
     let mut bad = 0;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{LoadError, Stamp, complaints};
+use super::{LoadError, Stamp};
 use crate::blocklist::{Blocklist, Summary};
 use crate::rule::Patterns;
 use crate::store::Store;
@@ -43,14 +43,6 @@ impl Version {
             stamp: None,
             loaded: Timestamp::now(),
         })
-    }
-
-    /// Refuses a version that is mostly not understood.
-    pub fn usable(self) -> Result<Self, LoadError> {
-        match complaints::refusal(&self)? {
-            Some(cause) => Err(LoadError::Refused(cause)),
-            None => Ok(self),
-        }
     }
 
     pub fn id(&self) -> &str {

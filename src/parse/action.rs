@@ -166,8 +166,11 @@ fn not_an_action(value: &str) -> Problem {
                      `format = \"postfix\"`";
         Problem::not_understood(value, cause, "add a text to refuse, or write OK to allow")
     } else if is_digits(value) {
-        let cause = "is digits alone: an allow with `format = \"postfix\"`, or a score";
-        Problem::needs(Format::Rspamd, value, cause, WRITE_AN_ACTION)
+        let cause = "is digits alone, which is an allow with `format = \"postfix\"` and a score \
+                     with `format = \"rspamd\"`";
+        // Postfix's numbers are time stamps.
+        let topic = if value.len() <= 2 { Topic::Needs(Format::Rspamd) } else { Topic::General };
+        Problem { topic, ..Problem::not_understood(value, cause, WRITE_AN_ACTION) }
     } else if score(value).is_some() || (is_symbol && score(split_action(rest).0).is_some()) {
         Problem::needs(Format::Rspamd, value, "looks like a score", WRITE_AN_ACTION)
     } else if value.contains('<') && value.contains('@') {

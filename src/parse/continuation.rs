@@ -6,7 +6,7 @@
 use super::action::starts_with_action;
 use super::grammar::{Form, Shape};
 use super::key;
-use super::mailbox::looks_like_key;
+use super::mailbox::{is_suffix, looks_like_key};
 use super::options::Dialect;
 use super::quotes::{split_word, without_comment};
 use super::spamassassin::{self, Keyword};
@@ -42,7 +42,8 @@ impl Continuation {
         }
         let is_expression = shape.form == Form::Expression;
         let has_action = starts_with_action(shape.value);
-        if !is_expression && !has_action && !looks_like_key(shape.first) {
+        if !is_expression && !has_action && !looks_like_key(shape.first) && !is_suffix(shape.first)
+        {
             return Self::Nothing;
         }
         let has_key = is_expression

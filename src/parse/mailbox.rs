@@ -49,7 +49,20 @@ pub fn read(text: &str, position: Position) -> Result<Mailbox<'_>, Problem> {
         }
         return Ok(bare);
     }
-    Ok(if is_name(name, word, named.key, position) { named } else { bare })
+    // Such as Sendmail's `To:`, which is better explained as a key.
+    if name.contains(':') {
+        return Ok(bare);
+    }
+    let has_other_reading = is_suffix(word) || starts_with_action(name);
+    if has_other_reading {
+        let is_name = is_title_case(name) || is_echoed(name, word, named.key);
+        return Ok(if is_name { named } else { bare });
+    }
+    if !reads_as_name(name, position) {
+        let fix = "put a name in quotes, or # before a note";
+        return Err(Problem::not_understood(name, "is neither a key nor a plain name", fix));
+    }
+    Ok(named)
 }
 
 /// Goes by the marks alone, so that a mistyped key is not taken for a name either.
@@ -69,16 +82,22 @@ fn in_brackets(text: &str) -> Option<(&str, Mailbox<'_>)> {
     Some((text[..open].trim_end(), mailbox))
 }
 
-fn is_name(name: &str, first_word: &str, address: &str, position: Position) -> bool {
-    let starts_like_name = name.starts_with(|c: char| c.is_alphanumeric() || c == '\'');
-    if !starts_like_name || name.contains([':', '=']) || first_word.parse::<u16>().is_ok() {
+/// True for `xyz` or `Top`, which are keys without a dot.
+pub fn is_suffix(word: &str) -> bool {
+    idna::domain_to_ascii(word.trim_end_matches('.')).is_ok_and(|name| is_public_suffix(&name))
+}
+
+/// False for a sentence such as `Please write to`, and for another tool's comment.
+fn reads_as_name(name: &str, position: Position) -> bool {
+    if name.starts_with(|c: char| c.is_ascii_punctuation() && !"'[(".contains(c)) {
         return false;
     }
-    let suffix = idna::domain_to_ascii(first_word.trim_end_matches('.')).unwrap_or_default();
-    if is_public_suffix(&suffix) || starts_with_action(name) {
-        return is_title_case(name) || is_echoed(name, first_word, address);
+    let words: Vec<_> = name.split_whitespace().collect();
+    let is_lower = |word: &str| word.starts_with(char::is_lowercase);
+    match words[..] {
+        [first, _, .., last] => !is_lower(first) && !is_lower(last),
+        _ => position == Position::Start || !is_lower(name),
     }
-    position == Position::Start || !name.starts_with(char::is_lowercase)
 }
 
 /// True for a short name that its address repeats, as in `info <info@spam.example>`.

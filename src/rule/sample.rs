@@ -5,6 +5,8 @@ use regex_syntax::hir::{Hir, HirKind};
 use super::Kind;
 use super::patterns::pattern_matches;
 use super::reach::{ranges, syntax_tree};
+use crate::address::Address;
+use crate::limits::ADDRESS_BYTES;
 
 /// Names that no list is likely to hold.
 pub(super) const ANY_LOCAL: &str = "qzvkw";
@@ -52,16 +54,20 @@ fn pattern_sample(kind: Kind, key: &str, choice: Choice) -> Option<String> {
     } else {
         push_sample(&syntax_tree(key)?, choice, &mut text);
     }
-    let candidates = if text.contains('@') {
-        let before = if text.starts_with('@') { ANY_LOCAL } else { "" };
-        let after = if text.ends_with(['@', '.']) { ANY_LABEL } else { "" };
-        vec![format!("{before}{text}{after}")]
-    } else {
-        let before = if text.starts_with('.') { ANY_LABEL } else { "" };
-        let after = if text.ends_with('.') { ANY_LABEL } else { "" };
-        vec![format!("{ANY_LOCAL}@{before}{text}{after}"), format!("{text}@{ANY_LABEL}.invalid")]
-    };
-    candidates.into_iter().find(|sender| pattern_matches(kind, key, [sender.clone()].into_iter()))
+    // A pattern need not cover the whole address, and what it does cover is tried as a domain first.
+    let starts = ["", ANY_LOCAL, &format!("{ANY_LOCAL}@"), &format!("{ANY_LOCAL}@{ANY_LABEL}")];
+    let ends = ["", ANY_LABEL, &format!("@{ANY_LABEL}.invalid")];
+    let senders = ends.iter().flat_map(|end| starts.map(|start| format!("{start}{text}{end}")));
+    senders
+        .filter(|sender| is_whole_address(sender))
+        .find(|sender| pattern_matches(kind, key, std::iter::once(sender.clone())))
+}
+
+/// True if patterns would see the sender as it is written here.
+fn is_whole_address(sender: &str) -> bool {
+    let address = Address::from_envelope(sender);
+    let has_domain = address.domain().split('.').all(|label| !label.is_empty());
+    has_domain && !address.local().is_empty() && address.spellings().iter().any(|own| own == sender)
 }
 
 fn push_sample(expression: &Hir, choice: Choice, out: &mut String) {
@@ -80,7 +86,7 @@ fn push_sample(expression: &Hir, choice: Choice, out: &mut String) {
             let extra = if choice == Choice::First { 0 } else { 2 };
             let rounds = repeat.min.saturating_add(extra).min(repeat.max.unwrap_or(u32::MAX));
             for _ in 0..rounds {
-                if out.len() > crate::limits::ADDRESS_BYTES {
+                if out.len() > ADDRESS_BYTES {
                     break;
                 }
                 push_sample(&repeat.sub, choice, out);

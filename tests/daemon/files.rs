@@ -239,6 +239,7 @@ fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
         ("l.txt", "", &b".*@a\\.test\n".repeat(9), "format = \"regex\""),
         ("l.json", "", br#"{"error": "rate limit"}"#, "no JSON array"),
         ("l.json", "", br#"{"a": ["a.test"], "b": ["b.test"]}"#, "several arrays"),
+        ("l.json", "", br#"{"a": [], "b": {"c": ["c.test"]}}"#, "second JSON object"),
         ("l.json", "", br#"{"allowlist": ["a.test"]}"#, "named \"allowlist\""),
         ("l.json", "", br#"[{"from": "a@x.test", "to": "b@x.test"}]"#, "one of \"from\", \"to\""),
         ("l.json", "column = 'mail'", br#"[{"from": "a@x.test"}]"#, "no field named \"mail\""),

@@ -86,16 +86,16 @@ fn adding_a_line_that_is_skipped_changes_no_entry() {
 }
 
 #[test]
-fn every_entry_without_a_finding_matches_some_address() {
+fn every_key_or_glob_without_a_finding_matches_some_address() {
     let pieces = r#"a Bo 7 é Ａ x.test a@x.test @gmail.com @ @ . . .. * * ? + - _ $ ^ = ! % | \ \. " ( )
         [ ] [192.0.2.1] < > : .* [a-z]+ (a|b) prvs=0123abcdef="#;
     let mut rng = Rng::with_seed(23);
-    let mut checked = [0; 3];
+    let mut checked = [0; 2];
     let mut dead = Vec::new();
     for _ in 0..60_000 {
-        let mut line: String = (0..rng.usize(1..6)).map(|_| pick(&mut rng, pieces)).collect();
-        if rng.u8(..8) == 0 {
-            line = format!("/{line}/");
+        let line: String = (0..rng.usize(1..6)).map(|_| pick(&mut rng, pieces)).collect();
+        if line.starts_with('^') {
+            continue;
         }
         let (entries, is_reported) = read(&line, Dialect::Lines);
         for (kind, key, _) in entries.into_iter().filter(|_| !is_reported) {
@@ -113,19 +113,58 @@ fn every_entry_without_a_finding_matches_some_address() {
             if !senders.iter().any(matches) {
                 dead.push(line.clone());
             }
-            checked[usize::from(kind.is_pattern()) + usize::from(kind == Kind::Expression)] += 1;
+            checked[usize::from(kind.is_pattern())] += 1;
         }
     }
     assert!(dead.is_empty(), "{}", dead.join("  "));
     assert!(checked.iter().all(|&count| count > 500), "{checked:?}");
 }
 
-/// More senders to try on a pattern: its own text, with wildcards filled in.
-fn completions(pattern: &str) -> Vec<String> {
-    let mut senders = vec!["<>".to_string(), "a@[192.0.2.1]".into()];
-    let text = pattern.trim_matches(['/', '^', '$']).replace('?', "q");
-    for filled in [text.replace('*', "q"), text.replacen('*', "q@q", 1).replace('*', "q")] {
-        senders.extend([format!("{filled}@q.test"), format!("q@q{filled}"), filled]);
+/// More senders to try on a glob: its own text, with wildcards filled in.
+fn completions(glob: &str) -> [String; 2] {
+    let text = glob.replace('?', "q");
+    [text.replace('*', "q"), text.replacen('*', "q@q", 1).replace('*', "q")]
+}
+
+#[test]
+fn an_expression_is_reported_exactly_if_it_matches_no_address() {
+    // Each piece, with enough of the texts that it matches to fit any place in an address.
+    let pieces: [(&str, &[&str]); 11] = [
+        ("Bob", &["bob"]),
+        (r"\.", &["."]),
+        ("@", &["@"]),
+        ("=", &["="]),
+        (" ", &[" "]),
+        ("^", &[""]),
+        ("$", &[""]),
+        ("[0-9]+", &["7"]),
+        ("(x|@)", &["x", "@"]),
+        ("-?", &["", "-"]),
+        (".+", &["q", "@", "q@", "@q", "q@q"]),
+    ];
+    let is_address = regex::Regex::new(r"^[^@ ]+@[a-z0-9-]+(\.[a-z0-9-]+)*$").unwrap();
+    let extend = |texts: Vec<String>, endings: &[&str]| -> Vec<String> {
+        texts
+            .iter()
+            .flat_map(|text| endings.iter().map(move |end| format!("{text}{end}")))
+            .collect()
+    };
+    let mut rng = Rng::with_seed(24);
+    let mut outcomes = [0, 0];
+    for _ in 0..3000 {
+        let mut source = String::new();
+        let mut texts = ["", "q", "q@", "q@q"].map(String::from).to_vec();
+        for _ in 0..rng.usize(1..5) {
+            let (piece, matched) = rng.choice(pieces).unwrap();
+            source += piece;
+            texts = extend(texts, matched);
+        }
+        let key = format!("/{source}/");
+        let addresses =
+            extend(texts, &["", "q", "@q"]).into_iter().filter(|text| is_address.is_match(text));
+        let can_match = pattern_matches(Kind::Expression, &key, addresses);
+        assert_eq!(read(&key, Dialect::Lines).1, !can_match, "{key}");
+        outcomes[usize::from(can_match)] += 1;
     }
-    senders
+    assert!(outcomes.iter().all(|&count| count > 500), "{outcomes:?}");
 }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::io::{self, Read, Write};
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -35,6 +35,7 @@ pub fn read(
         member: None,
         array: None,
         has_array: false,
+        has_nested_array: false,
         has_strings: false,
         failure: None,
     };
@@ -42,6 +43,10 @@ pub fn read(
     let document = Node { list: &mut list, level: Level::Document };
     if let Err(error) = document.deserialize(&mut parser).and_then(|()| parser.end()) {
         return Err(list.failure.unwrap_or_else(|| explain(error, &position)));
+    }
+    if list.has_nested_array && list.array.is_none() {
+        let cause = "its array is inside a second JSON object; take it out of that";
+        return Err(TextError::Refused(cause.into()));
     }
     if !list.has_array {
         return Err(TextError::Refused("it holds no JSON array of entries".into()));
@@ -77,6 +82,8 @@ struct ListReader<'a, W> {
     /// The name of the member that has given elements.
     array: Option<String>,
     has_array: bool,
+    /// An object inside the outer one holds an array that is not empty.
+    has_nested_array: bool,
     has_strings: bool,
     /// Serde's errors cannot carry ours.
     failure: Option<TextError>,
@@ -195,7 +202,12 @@ impl<'de, W: Write> Visitor<'de> for Node<'_, '_, W> {
                 }
                 Ok(())
             }
-            Level::Member => IgnoredAny.visit_map(members).map(|_| ()),
+            Level::Member => {
+                let object = Object::deserialize(MapAccessDeserializer::new(members))?;
+                let mut arrays = object.values().filter_map(Value::as_array);
+                list.has_nested_array |= arrays.any(|array| !array.is_empty());
+                Ok(())
+            }
             Level::Element => {
                 let line = list.position.line();
                 list.push_object(line, Object::deserialize(MapAccessDeserializer::new(members))?)
