@@ -27,8 +27,9 @@ const WORDS: [(&str, Action); 16] = [
 ];
 
 /// Postfix's actions and restrictions that have no counterpart here.
-const POSTFIX_WORDS: &str = "
-    bcc defer_if_permit defer_if_reject filter info prepend redirect sleep warn_if_reject
+const POSTFIX_WORDS: [&str; 6] = ["bcc", "filter", "info", "prepend", "redirect", "sleep"];
+const POSTFIX_WORDS_WITH_UNDERSCORE: &str = "
+    defer_if_permit defer_if_reject warn_if_reject
     check_address_map check_policy_service
     permit_auth_destination permit_dnswl_client permit_inet_interfaces permit_mx_backup
     permit_mynetworks permit_naked_ip_address permit_rhswl_client permit_sasl_authenticated
@@ -223,9 +224,9 @@ fn is_identifier(word: &str) -> bool {
 
 fn is_postfix_word(word: &str) -> bool {
     static KNOWN: LazyLock<HashSet<&str>> =
-        LazyLock::new(|| POSTFIX_WORDS.split_whitespace().collect());
-    if !is_identifier(word) {
-        return false;
+        LazyLock::new(|| POSTFIX_WORDS_WITH_UNDERSCORE.split_whitespace().collect());
+    if !word.contains('_') {
+        return POSTFIX_WORDS.iter().any(|known| word.eq_ignore_ascii_case(known));
     }
     let word = word.to_ascii_lowercase();
     let is_table_check = word.starts_with("check_") && word.ends_with("_access");

@@ -7,8 +7,8 @@ use crate::rule::Action;
 
 const PRIVATE_SUFFIXES: [&[u8]; 8] =
     [b"example", b"test", b"invalid", b"local", b"lan", b"internal", b"corp", b"*"];
-/// No word for a stance is longer.
-const WORD_BYTES: usize = 24;
+/// Every word or phrase for a stance is shorter.
+const WORD_BYTES: usize = 16;
 
 /// True if the field is an entry, and cannot be a file's or a person's name with a dot in it.
 #[inline]
@@ -49,17 +49,24 @@ impl Stance {
         }
         let mut letters = [0; WORD_BYTES];
         let mut len = 0;
-        for byte in text.iter().filter(|byte| byte.is_ascii_alphanumeric()).take(WORD_BYTES) {
+        for &byte in text.iter().take(WORD_BYTES).take_while(|byte| byte.is_ascii_alphabetic()) {
             letters[len] = byte.to_ascii_lowercase();
             len += 1;
         }
-        let first_word = text.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        let rest = &text[len..];
         // An address or a host name is no sentence.
-        if matches!(text.get(first_word..first_word + 2), Some([b'@' | b'.', next]) if *next != b' ')
-        {
+        if matches!(rest, [b'@' | b'.' | b'0'..=b'9', next, ..] if *next != b' ') {
             return None;
         }
-        Self::of_phrase(&letters[..len]).or_else(|| Self::of_word(&letters[..first_word.min(len)]))
+        let first_word = Self::of_word(&letters[..len]);
+        if first_word.is_some() || text.len() >= WORD_BYTES {
+            return first_word;
+        }
+        for &byte in rest.iter().filter(|byte| byte.is_ascii_alphanumeric()) {
+            letters[len] = byte.to_ascii_lowercase();
+            len += 1;
+        }
+        Self::of_phrase(&letters[..len])
     }
 
     /// Words that are also common at the start of a name or a note count only on their own.

@@ -6,7 +6,7 @@
 use super::action::starts_with_action;
 use super::problem::Problem;
 use super::quotes::{closing, find_unquoted, split_word};
-use crate::address::NULL_SENDER;
+use crate::address::{NULL_SENDER, push_domain};
 use crate::rule::is_public_suffix;
 
 pub struct Mailbox<'a> {
@@ -67,9 +67,9 @@ pub fn read(text: &str, position: Position) -> Result<Mailbox<'_>, Problem> {
 
 /// Goes by the marks alone, so that a mistyped key is not taken for a name either.
 pub fn looks_like_key(word: &str) -> bool {
-    let is_initials = word.ends_with('.') && word.split('.').all(|part| part.len() <= 1);
+    let is_initials = || word.ends_with('.') && word.split('.').all(|part| part.len() <= 1);
     word.contains(['@', '*', '?', '/'])
-        || (word.trim_end_matches('.').contains(['.', '。']) && !is_initials)
+        || (word.trim_end_matches('.').contains(['.', '。']) && !is_initials())
 }
 
 /// The text before `<`, and the mailbox there.
@@ -84,7 +84,9 @@ fn in_brackets(text: &str) -> Option<(&str, Mailbox<'_>)> {
 
 /// True for `xyz` or `Top`, which are keys without a dot.
 pub fn is_suffix(word: &str) -> bool {
-    idna::domain_to_ascii(word.trim_end_matches('.')).is_ok_and(|name| is_public_suffix(&name))
+    let mut domain = String::new();
+    push_domain(&mut domain, word);
+    is_public_suffix(&domain)
 }
 
 /// False for a sentence such as `Please write to`, and for another tool's comment.
@@ -92,11 +94,10 @@ fn reads_as_name(name: &str, position: Position) -> bool {
     if name.starts_with(|c: char| c.is_ascii_punctuation() && !"'[(".contains(c)) {
         return false;
     }
-    let words: Vec<_> = name.split_whitespace().collect();
     let is_lower = |word: &str| word.starts_with(char::is_lowercase);
-    match words[..] {
-        [first, _, .., last] => !is_lower(first) && !is_lower(last),
-        _ => position == Position::Start || !is_lower(name),
+    match name.split_ascii_whitespace().skip(2).last() {
+        Some(last_of_several) => !is_lower(name) && !is_lower(last_of_several),
+        None => position == Position::Start || !is_lower(name),
     }
 }
 

@@ -178,7 +178,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Appends the canonical key at `start`, without keeping it yet.
-    #[inline]
+    #[inline(always)]
     fn read_key(&mut self, written: &str, form: Form, start: usize) -> Result<Kind, Problem> {
         let keys = &mut self.parsed.keys;
         let kind = match form {

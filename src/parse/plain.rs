@@ -33,13 +33,17 @@ pub struct Plain<'a> {
 /// The plain entry that `line` starts with. Giving nothing is always safe.
 #[inline]
 pub fn at_start(line: &str) -> Option<Plain<'_>> {
+    let head = &line.as_bytes()[..line.len().min(MAX_BYTES)];
     let mut len = 0;
     // Dots and at signs in the low byte, and at signs alone in the next.
     let mut counts = 0;
     let mut empty_labels = 0;
     let mut previous = DOT;
-    let classes = line.bytes().take(MAX_BYTES).map(|byte| CLASSES[usize::from(byte)]);
-    for class in classes.take_while(|&class| class != OTHER) {
+    while len < head.len() {
+        let class = CLASSES[usize::from(head[len])];
+        if class == OTHER {
+            break;
+        }
         len += 1;
         counts += class;
         empty_labels |= class & previous;

@@ -29,8 +29,10 @@ pub fn keyword(word: &str, rest: &str, has_action: bool) -> Option<Keyword> {
             return Some(Keyword::Senders(Some(Action::Allow)));
         }
         name if name.contains('_') => true,
+        // As a name, such a word has a capital.
+        name if name != word => false,
         name if has_action && is_public_suffix(name) => false,
-        _ => ONE_WORD_SETTINGS.split(' ').any(|setting| setting == word),
+        _ => ONE_WORD_SETTINGS.split_ascii_whitespace().any(|setting| setting == word),
     };
     is_setting.then_some(Keyword::Setting)
 }
