@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 use crate::address::Address;
 use crate::bloom::{BloomFilter, KeyHash};
 use crate::budget::{Budget, Exhausted};
-use crate::parse::stranger_beside;
-use crate::rule::{Kind, Kinds, Patterns, Protected, Rule, for_each_key, has_literal_domain};
+use crate::rule::{Kind, Kinds, Patterns, Protected, Rule, feed, for_each_key, has_literal_domain};
 use crate::store::{Candidate, Store, StoreError};
 use crate::verdict::FilterOutcome;
 
@@ -197,7 +196,7 @@ impl Blocklist {
         let matching = self.patterns.matching(address, budget)?;
         let mut matching_anyone = Vec::new();
         if self.summary.feed && !matching.is_empty() {
-            matching_anyone = self.patterns.matching(&stranger_beside(address), budget)?;
+            matching_anyone = self.patterns.matching(&feed::stranger_beside(address), budget)?;
         }
         if matching.len() > MANY_MATCHES {
             budget.before_long_step()?;
@@ -239,6 +238,18 @@ impl Blocklist {
             rules.sort_by_key(rank);
         }
         Finding { version: self.summary.version.as_str().into(), filter, rules, details }
+    }
+
+    /// A whole look-up, for a caller that may wait.
+    pub fn look_up(
+        &self,
+        address: &Address,
+        protected: &Protected,
+        depth: Depth,
+    ) -> Result<Finding, Exhausted> {
+        let budget = Budget::full(Instant::now());
+        let screened = self.screen(address, protected, depth, &budget, &mut String::new())?;
+        Ok(pollster::block_on(self.confirm(screened)))
     }
 
     /// Clears the flag of each address that this list might have anything to say about.

@@ -4,6 +4,9 @@ use mail_parser::parsers::MessageStream;
 
 use super::{Address, encoded, scan};
 
+/// The parser can take quadratic time, so the scanner alone reads a longer value.
+const MAX_PARSED_BYTES: usize = 16 << 10;
+
 /// The header holds more addresses than the caller allows.
 #[derive(Debug, PartialEq, Eq)]
 pub struct TooManyAddresses;
@@ -53,38 +56,48 @@ pub fn header_addresses(value: &str, limit: usize) -> Result<Vec<Address>, TooMa
     Ok(addresses)
 }
 
+/// What mail-parser reads, and what the scanner finds at any `@` that this leaves unexplained.
+/// The parser misses quoted local parts, escapes, routes, inner comments and broken brackets.
 fn written_addresses(value: &str, limit: usize) -> Result<Vec<Address>, TooManyAddresses> {
-    match well_formed(value, limit) {
-        Some(addresses) => Ok(addresses),
-        None => scan::header(value, limit),
+    let mut addresses = parsed_addresses(value);
+    let at_signs = memchr::memchr_iter(b'@', value.as_bytes()).count();
+    if addresses.len() < at_signs || value.contains('\\') {
+        for address in scan::header(value, limit)? {
+            if !addresses.contains(&address) {
+                addresses.push(address);
+            }
+        }
+    } else if addresses.len() > limit {
+        return Err(TooManyAddresses);
     }
+    Ok(addresses)
 }
 
-/// What mail-parser reads, if that accounts for every `@` in the value. It misreads quoted
-/// local parts, routes, inner comments and broken brackets, which the scanner then handles.
-pub(super) fn well_formed(value: &str, limit: usize) -> Option<Vec<Address>> {
-    let at_signs = memchr::memchr_iter(b'@', value.as_bytes()).count();
-    if at_signs > limit || value.contains(['(', '\\']) {
-        return None;
+pub(super) fn parsed_addresses(value: &str) -> Vec<Address> {
+    if value.len() > MAX_PARSED_BYTES {
+        return Vec::new();
     }
     // The parser only finishes its last token at a line end.
     let line = [value, "\n"].concat();
     let parsed = MessageStream::new(line.as_bytes()).parse_address();
-    let mut addresses = Vec::with_capacity(at_signs);
-    for text in parsed.as_address()?.iter().filter_map(|mailbox| mailbox.address()) {
+    let mailboxes = parsed.as_address().into_iter().flat_map(|list| list.iter());
+    let mut searched = 0;
+    let read = |text: &str| {
         let (local, domain) = scan::split_plain(text)?;
-        (stands_alone(value, text) && !local.starts_with("=?")).then_some(())?;
-        addresses.push(Address::new(local, domain));
-    }
-    (addresses.len() == at_signs).then_some(addresses)
+        let start = searched + value[searched..].find(text)?;
+        searched = start + text.len();
+        is_whole(&value[..start], &value[searched..]).then(|| Address::new(local, domain))
+    };
+    mailboxes.filter_map(|mailbox| mailbox.address()).filter_map(read).collect()
 }
 
-/// True if `address` is the whole value or fills a pair of brackets, outside any quotes.
-fn stands_alone(value: &str, address: &str) -> bool {
-    let found = memchr::memmem::find(value.as_bytes(), address.as_bytes());
-    found.map(|at| (&value[..at], &value[at + address.len()..])).is_some_and(|(before, after)| {
-        let bracketed = before.ends_with('<') && after.starts_with('>');
-        let whole = before.trim_ascii().is_empty() && after.trim_ascii().is_empty();
-        (bracketed || whole) && before.matches('"').count().is_multiple_of(2)
-    })
+/// True if a mailbox begins and ends between these. The parser also takes a part of a malformed
+/// one for an address, such as the `b@c.example` of `"a"b@c.example`, and that could be anyone.
+fn is_whole(before: &str, after: &str) -> bool {
+    let before = before.trim_ascii_end().bytes().next_back();
+    let after = after.trim_ascii_start().bytes().next();
+    matches!(
+        (before, after),
+        (Some(b'<'), Some(b'>')) | (None | Some(b',' | b':'), None | Some(b',' | b';'))
+    )
 }

@@ -204,7 +204,7 @@ fn bounce_tags_are_dropped() {
 }
 
 #[test]
-fn random_text_reads_the_same_by_either_route_and_again() {
+fn in_random_text_the_parser_makes_up_no_address_and_hides_none() {
     let pieces = [
         "kim",
         "post.test",
@@ -234,11 +234,19 @@ fn random_text_reads_the_same_by_either_route_and_again() {
     for _ in 0..200_000 {
         let text: String = (0..rng.usize(..7)).map(|_| rng.choice(pieces).unwrap()).collect();
         let scanned = scan::header(&text, 100).unwrap();
-        if let Some(mut parsed) = header::well_formed(&text, 100) {
-            parsed.dedup();
-            assert_eq!(parsed, scanned, "{text:?}");
-            well_formed += parsed.len();
+        let parsed = header::parsed_addresses(&text);
+        let read = header_addresses(&text, 100).unwrap();
+        if !text.contains("=?") {
+            assert!(scanned.iter().all(|address| read.contains(address)), "{text:?}: {read:?}");
         }
+        for address in &parsed {
+            let is_written = text.to_lowercase().contains(&address.to_string());
+            assert!(read.contains(address) && is_written, "{text:?}: {address}");
+        }
+        if parsed.iter().any(|a| !scanned.contains(a)) {
+            eprintln!("EXTRA {text:?} {parsed:?}");
+        }
+        well_formed += parsed.len();
         let address = Address::from_envelope(&text);
         assert_eq!(Address::new(address.local(), address.domain()), address);
     }

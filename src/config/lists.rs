@@ -5,7 +5,7 @@ pub(super) mod raw;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Fault, fault, headers};
+use super::{Fault, fault};
 use crate::address::Address;
 use crate::parse::{Column, Dialect, Format, Options, Parser};
 use crate::rule::{Action, KeySet, Protected, Reply, feed};
@@ -131,8 +131,7 @@ fn list(raw: &raw::List, defaults: &Defaults<'_>) -> Result<List, Fault> {
             .as_deref()
             .map(|entries| key_set("recipients", entries))
             .transpose()?,
-        headers: headers("headers", raw.headers.as_deref())?
-            .unwrap_or_else(|| defaults.headers.clone()),
+        headers: raw.headers.as_ref().unwrap_or(&defaults.headers).clone(),
         dry_run: raw.dry_run,
         publish,
     })

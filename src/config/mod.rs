@@ -1,5 +1,6 @@
 //! Settings, from a TOML file or from flags, validated once.
 
+mod choice;
 mod endpoint;
 mod lists;
 mod networks;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ipnet::IpNet;
+use tracing::Level;
 
 pub use endpoint::Endpoint;
 pub use lists::{List, ListFile, Source};
@@ -39,15 +41,6 @@ fn fault(key: &str, cause: impl Into<String>) -> Fault {
     Fault { key: key.into(), cause: cause.into() }
 }
 
-/// Picks a value by its name, in any letter case.
-fn choice<T: Copy>(key: &str, name: &str, choices: &[(&str, T)]) -> Result<T, Fault> {
-    let chosen = choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
-    chosen.map(|&(_, value)| value).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-        fault(key, format!("\"{name}\" is not one of {}", names.join(", ")))
-    })
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listen {
     pub milter: Option<Endpoint>,
@@ -65,6 +58,8 @@ pub enum LogFormat {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Log {
     pub format: LogFormat,
+    /// Of the daemon's own messages.
+    pub level: Level,
     pub file: Option<PathBuf>,
 }
 
@@ -164,18 +159,17 @@ fn validate(
     let defaults = lists::Defaults {
         folder,
         rate,
-        headers: headers("match.headers", raw.matching.headers.as_deref())?
-            .unwrap_or(vec![Origin::From]),
+        headers: raw.matching.headers.unwrap_or(vec![Origin::From]),
         protected: &matching.protected,
         has_redis: raw.redis.is_some(),
     };
-    let formats = [("text", LogFormat::Text), ("json", LogFormat::Json)];
     Ok(Config {
         origin,
         state_dir,
         listen: listen(&raw.listen, folder)?,
         log: Log {
-            format: choice("log.format", raw.log.format.as_deref().unwrap_or("text"), &formats)?,
+            format: raw.log.format.unwrap_or(LogFormat::Text),
+            level: raw.log.level.unwrap_or(Level::INFO),
             file: raw.log.file.map(|file| folder.join(file)),
         },
         lists: lists::validate(raw.list, &defaults)?,
@@ -200,11 +194,6 @@ fn listen(raw: &raw::Listen, folder: &Path) -> Result<Listen, Fault> {
         )?,
     };
     Ok(listen)
-}
-
-fn headers(key: &str, names: Option<&[String]>) -> Result<Option<Vec<Origin>>, Fault> {
-    let choices = Origin::HEADERS.map(|header| (header.name(), header));
-    names.map(|names| names.iter().map(|name| choice(key, name, &choices)).collect()).transpose()
 }
 
 fn matching(raw: &raw::Matching) -> Result<Matching, Fault> {

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use tracing::Level;
 
 use super::lists::raw::List;
-use super::{ConfigError, without_credentials};
+use super::{ConfigError, LogFormat, choice, without_credentials};
 use crate::text::shortened;
+use crate::verdict::Origin;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,7 +41,8 @@ pub struct Filter {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Matching {
-    pub headers: Option<Vec<String>>,
+    #[serde(deserialize_with = "choice::headers")]
+    pub headers: Option<Vec<Origin>>,
     pub exempt_recipients: Option<Vec<String>>,
     pub exempt_authenticated: Option<bool>,
     pub exempt_local: Option<bool>,
@@ -50,7 +53,10 @@ pub struct Matching {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Log {
-    pub format: Option<String>,
+    #[serde(deserialize_with = "choice::log_format")]
+    pub format: Option<LogFormat>,
+    #[serde(deserialize_with = "choice::log_level")]
+    pub level: Option<Level>,
     pub file: Option<PathBuf>,
 }
 

@@ -16,7 +16,7 @@ const NEWCOMER_TIME: Duration = Duration::from_millis(100);
 /// What each connection may hold even when the shared budget is spent: an ordinary message.
 const ALLOWANCE_BYTES: usize = 16 << 10;
 
-struct Seat {
+struct Entry {
     task: Option<AbortHandle>,
     last_active: Instant,
     mid_message: bool,
@@ -24,47 +24,47 @@ struct Seat {
 }
 
 #[derive(Default)]
-struct Seats {
-    taken: Slab<Seat>,
+struct Table {
+    entries: Slab<Entry>,
     charged: usize,
 }
 
 pub struct Connections {
-    seats: Mutex<Seats>,
+    table: Mutex<Table>,
     capacity: usize,
     stopping: AtomicBool,
 }
 
 /// A connection's place, given up when dropped.
-pub struct Ticket {
+pub struct Registration {
     connections: Arc<Connections>,
-    seat: usize,
+    key: usize,
 }
 
 impl Connections {
     pub fn new(capacity: usize) -> Arc<Self> {
-        Arc::new(Self { seats: Mutex::default(), capacity, stopping: AtomicBool::new(false) })
+        Arc::new(Self { table: Mutex::default(), capacity, stopping: AtomicBool::new(false) })
     }
 
     /// Runs a connection as a task of its own, so that its panic takes nothing else down.
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
-        serve: impl FnOnce(Ticket) -> F,
+        serve: impl FnOnce(Registration) -> F,
     ) {
-        let seat = self.seats.lock().taken.insert(Seat {
+        let key = self.table.lock().entries.insert(Entry {
             task: None,
             last_active: Instant::now(),
             mid_message: false,
             charged: 0,
         });
-        let task = tokio::spawn(serve(Ticket { connections: self.clone(), seat }));
-        if let Some(seat) = self.seats.lock().taken.get_mut(seat) {
-            seat.task = Some(task.abort_handle());
+        let task = tokio::spawn(serve(Registration { connections: self.clone(), key }));
+        if let Some(entry) = self.table.lock().entries.get_mut(key) {
+            entry.task = Some(task.abort_handle());
         }
     }
 
     pub fn count(&self) -> usize {
-        self.seats.lock().taken.len()
+        self.table.lock().entries.len()
     }
 
     pub fn is_full(&self) -> bool {
@@ -73,23 +73,28 @@ impl Connections {
 
     /// Closes the connection that has been silent longest, sparing messages if it can.
     pub fn evict_one(&self) {
-        let mut seats = self.seats.lock();
-        let open = seats.taken.iter_mut().map(|(_, seat)| seat).filter(|seat| seat.task.is_some());
+        let mut table = self.table.lock();
+        let open =
+            table.entries.iter_mut().map(|(_, entry)| entry).filter(|entry| entry.task.is_some());
         // A newcomer has had no time to start its message.
         let newcomers = Instant::now() - NEWCOMER_TIME;
-        let victim = open.min_by_key(|seat| {
-            (seat.mid_message || seat.last_active > newcomers, seat.last_active)
+        let victim = open.min_by_key(|entry| {
+            (entry.mid_message || entry.last_active > newcomers, entry.last_active)
         });
-        victim.and_then(|seat| seat.task.take()).inspect(|task| task.abort());
+        if let Some(task) = victim.and_then(|entry| entry.task.take()) {
+            task.abort();
+        }
     }
 
     pub fn close_idle(&self) {
         let now = Instant::now();
-        let mut seats = self.seats.lock();
-        for (_, seat) in
-            seats.taken.iter_mut().filter(|(_, seat)| now - seat.last_active > IDLE_LIMIT)
+        let mut table = self.table.lock();
+        for (_, entry) in
+            table.entries.iter_mut().filter(|(_, entry)| now - entry.last_active > IDLE_LIMIT)
         {
-            seat.task.take().inspect(|task| task.abort());
+            if let Some(task) = entry.task.take() {
+                task.abort();
+            }
         }
     }
 
@@ -98,25 +103,32 @@ impl Connections {
         const QUIET: Duration = Duration::from_secs(1);
         self.stopping.store(true, Ordering::Relaxed);
         let start = Instant::now();
-        let is_busy = |seat: &Seat| seat.mid_message || seat.last_active.elapsed() < QUIET;
+        let is_busy = |entry: &Entry| entry.mid_message || entry.last_active.elapsed() < QUIET;
         while start.elapsed() < limit
-            && self.seats.lock().taken.iter().any(|(_, seat)| is_busy(seat))
+            && self.table.lock().entries.iter().any(|(_, entry)| is_busy(entry))
         {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }
 }
 
-impl Ticket {
+impl Registration {
     /// Records activity. Returns false if the connection has grown past the shared budget.
     pub fn update(&self, mid_message: bool, held_bytes: usize) -> bool {
-        let seats = &mut *self.connections.seats.lock();
-        let seat = &mut seats.taken[self.seat];
+        let table = &mut *self.connections.table.lock();
+        let entry = &mut table.entries[self.key];
         let charge = held_bytes.saturating_sub(ALLOWANCE_BYTES);
-        let has_grown = charge > seat.charged;
-        seats.charged = seats.charged - seat.charged + charge;
-        (seat.charged, seat.mid_message, seat.last_active) = (charge, mid_message, Instant::now());
-        !has_grown || seats.charged <= limits::BUFFERED_BYTES
+        let has_grown = charge > entry.charged;
+        table.charged = table.charged - entry.charged + charge;
+        entry.charged = charge;
+        entry.mid_message = mid_message;
+        entry.last_active = Instant::now();
+        !has_grown || table.charged <= limits::BUFFERED_BYTES
+    }
+
+    /// Tells it from the other connections that are open.
+    pub fn number(&self) -> u64 {
+        self.key as u64
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -124,10 +136,10 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Registration {
     fn drop(&mut self) {
-        let mut seats = self.connections.seats.lock();
-        seats.charged -= seats.taken.remove(self.seat).charged;
+        let mut table = self.connections.table.lock();
+        table.charged -= table.entries.remove(self.key).charged;
     }
 }
 
@@ -136,16 +148,18 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_panic_frees_its_seat_and_its_memory_and_spares_the_others() {
-        let (connections, (finish, finished)) =
-            (Connections::new(10), tokio::sync::oneshot::channel());
-        connections.spawn(|ticket| async move {
-            ticket.update(true, limits::BUFFERED_BYTES);
+    async fn a_panic_frees_its_entry_and_its_memory_and_spares_the_others() {
+        let connections = Connections::new(10);
+        let (finish, finished) = tokio::sync::oneshot::channel();
+        connections.spawn(|registration| async move {
+            registration.update(true, limits::BUFFERED_BYTES);
             panic!("on purpose");
         });
-        connections.spawn(|ticket| async move {
+        connections.spawn(|registration| async move {
             tokio::task::yield_now().await;
-            finish.send((ticket.connections.count(), ticket.update(true, 1 << 20))).unwrap();
+            finish
+                .send((registration.connections.count(), registration.update(true, 1 << 20)))
+                .unwrap();
         });
         assert_eq!(finished.await, Ok((1, true)));
     }

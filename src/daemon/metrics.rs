@@ -11,7 +11,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::Shared;
-use super::connections::Ticket;
+use super::connections::Registration;
 use super::status::{ListStatus, Status};
 use super::stream::Stream;
 use crate::verdict::{Decision, FilterOutcome, Reason, Verdict};
@@ -136,7 +136,7 @@ impl Counters {
 }
 
 /// Answers one HTTP request.
-pub async fn answer(stream: Stream, _ticket: Ticket, shared: Arc<Shared>) {
+pub async fn answer(stream: Stream, _registration: Registration, shared: Arc<Shared>) {
     const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     let exchange = async {
         let mut head = Vec::with_capacity(16 << 10);

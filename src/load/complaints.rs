@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::{LoadError, Version};
 use crate::address::Address;
+use crate::blocklist::Depth;
 use crate::parse::{Parsed, Parser, Problem, Severity, Topic, likely_cause};
 use crate::rule::{Rule, sample_senders};
 use crate::store::file::ReadMode;
@@ -109,8 +110,9 @@ fn in_chunk(
 fn hidden_block(version: &Version, line: u64, parsed: &Parsed) -> Option<Rule> {
     let (kind, key) = parsed.entries().next()?;
     let sender = Address::from_envelope(sample_senders(kind, key).first()?);
-    let explanation = version.blocklist.explain(&sender, &version.store.options.protected);
-    let mut rules = pollster::block_on(explanation).ok()?.rules.into_iter();
+    let protected = &version.store.options.protected;
+    let finding = version.blocklist.look_up(&sender, protected, Depth::Explanation).ok()?;
+    let mut rules = finding.rules.ok()?.into_iter();
     rules.next().filter(|winner| winner.line == line)?;
     rules.next().filter(|next| next.action.blocks())
 }

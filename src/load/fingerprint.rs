@@ -20,7 +20,7 @@ pub fn fingerprint(list: &ListFile) -> u64 {
         TypeId::of::<psl::List>(),
         TypeId::of::<idna::AsciiDenyList>(),
         TypeId::of::<icu_normalizer::ComposingNormalizer>(),
-        TypeId::of::<regex::Regex>(),
+        TypeId::of::<regex_automata::PatternSet>(),
     ];
     xxh3_64(format!("{} {libraries:?}", release_fingerprint(list)).as_bytes())
 }

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::fs;
 use std::sync::Arc;
 
-use pollster::block_on;
-
 use super::*;
 use crate::address::Address;
+use crate::blocklist::Depth;
 use crate::config::ListFile;
 use crate::parse::{Context, Dialect, Format, Lines, Options, Parser};
 use crate::rule::{Kinds, Rule, for_each_key};
@@ -74,12 +73,9 @@ fn naive(text: &str, options: &Options) -> HashMap<String, Rule> {
 }
 
 fn winner(version: &Version, address: &Address) -> Option<Rule> {
-    let blocklist = &version.blocklist;
     let protected = &version.store.options.protected;
-    let budget = crate::budget::Budget::full(std::time::Instant::now());
-    let depth = crate::blocklist::Depth::Verdict;
-    let screened = blocklist.screen(address, protected, depth, &budget, &mut String::new());
-    block_on(blocklist.confirm(screened.unwrap())).rules.unwrap().into_iter().next()
+    let finding = version.blocklist.look_up(address, protected, Depth::Verdict).unwrap();
+    finding.rules.unwrap().into_iter().next()
 }
 
 fn assert_same(

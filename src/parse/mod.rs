@@ -38,7 +38,5 @@ pub use problem::{Problem, Severity, Topic};
 pub use source::Text;
 pub use window::Window;
 
-pub use crate::rule::feed::stranger_beside;
-
 #[cfg(test)]
 mod tests;

@@ -33,6 +33,9 @@ pub trait Session {
     /// with more behind them.
     fn advance(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step;
 
+    /// What kind of request this is, for the debug log.
+    fn name_of(request: &[u8]) -> &str;
+
     fn message(&mut self) -> &mut Message;
 
     /// What the MTA lets us do about the question just asked.

@@ -4,7 +4,6 @@ pub mod feed;
 mod keys;
 mod patterns;
 mod protected;
-mod reach;
 mod reply;
 mod sample;
 mod suffix;
@@ -12,9 +11,10 @@ mod suffix;
 use serde::{Deserialize, Serialize};
 
 pub use keys::{KeySet, Kind, Kinds, for_each_key};
-pub use patterns::{Patterns, check_expression, has_literal_domain, pattern_matches};
+pub use patterns::{
+    Patterns, can_match_address, check_expression, has_literal_domain, pattern_matches,
+};
 pub use protected::Protected;
-pub use reach::can_match_address;
 pub use reply::Reply;
 pub use sample::sample_senders;
 pub use suffix::is_public_suffix;

@@ -3,8 +3,8 @@
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::Kind;
+use super::patterns::expression::{self, ranges};
 use super::patterns::pattern_matches;
-use super::reach::{ranges, syntax_tree};
 use crate::address::Address;
 use crate::limits::ADDRESS_BYTES;
 
@@ -52,7 +52,7 @@ fn pattern_sample(kind: Kind, key: &str, choice: Choice) -> Option<String> {
         let filler = &choice.characters()[..1];
         text = key.replace('*', &format!("{filler}xj")).replace('?', filler);
     } else {
-        push_sample(&syntax_tree(key)?, choice, &mut text);
+        push_sample(&expression::parse(key).ok()?, choice, &mut text);
     }
     // A pattern need not cover the whole address, and what it does cover is tried as a domain first.
     let starts = ["", ANY_LOCAL, &format!("{ANY_LOCAL}@"), &format!("{ANY_LOCAL}@{ANY_LABEL}")];

@@ -5,9 +5,9 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::milter::{CLEAN, RECIPIENT, connect};
+use crate::support::milter::{CLEAN, Milter, RECIPIENT, connect};
 use crate::support::{Site, wait_until};
 
 #[test]
@@ -162,4 +162,36 @@ fn metrics_count_verdicts_and_name_no_address() {
     }
     assert!(!metrics.contains("junk.test"));
     assert!(get("/").starts_with("HTTP/1.1 404"));
+}
+
+#[test]
+fn the_level_decides_which_of_the_daemons_own_messages_are_written() {
+    let site = Site::with_list("junk.test\n192.0.2.1\n");
+    let messages = |level: &str, variable: &str| {
+        site.configure(&format!(
+            "[listen]\nmilter = 'unix:m.sock'\n[log]\nformat = 'json'\nlevel = '{level}'\n\
+             [[list]]\npath = 'list.txt'"
+        ));
+        let mut command = site.command(&["run"]);
+        command.env("RUST_LOG", variable);
+        let daemon = site.spawn(command);
+        wait_until("the daemon to answer", || site.run(&["status"]).code == 0);
+        assert!(
+            Milter::open(&format!("unix:{}", site.path("m.sock").display())).refuses("a@junk.test")
+        );
+        daemon.stop();
+        let log = site.read("daemon.err");
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>()
+    };
+    let has =
+        |lines: &[Value], name: &str, value: &str| lines.iter().any(|line| line[name] == value);
+
+    for lines in [messages("Debug", ""), messages("error", "bloomgate=debug")] {
+        assert!(has(&lines, "request", "RCPT") && has(&lines, "level", "info"), "{lines:?}");
+        assert!(lines.iter().any(|line| line["list"] == "list" && line["decision"].is_string()));
+    }
+    for lines in [messages("warn", "other=debug"), messages("debug", "warn")] {
+        assert!(has(&lines, "level", "warning") && has(&lines, "verdict", "reject"), "{lines:?}");
+        assert!(!has(&lines, "level", "info") && !has(&lines, "level", "debug"), "{lines:?}");
+    }
 }

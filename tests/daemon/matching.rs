@@ -124,7 +124,7 @@ fn the_most_severe_verdict_of_envelope_and_headers_wins() {
 }
 
 #[test]
-fn a_verdict_for_only_some_recipients_becomes_a_tag_or_removes_them() {
+fn recipients_who_differ_are_refused_removed_or_asked_for_again() {
     let site = site_with(&[
         ("theirs", "recipients = ['@customer.test']", "only.test\nquiet.test DISCARD\nboth.test"),
         ("all", "", "junk.test\nvoid.test DISCARD\nboth.test HOLD"),
@@ -134,17 +134,15 @@ fn a_verdict_for_only_some_recipients_becomes_a_tag_or_removes_them() {
     let (mixed, with_postmaster) = (["bo@customer.test", RECIPIENT], [RECIPIENT, "Postmaster"]);
     assert!(milter.message("a@only.test", CLEAN, &mixed[..1]).starts_with("550"));
     assert_eq!(milter.message("a@only.test", CLEAN, &mixed), "accept");
-    assert_eq!(
-        milter.message(CLEAN, "a@only.test", &mixed),
-        "add X-Bloomgate: listed; list=theirs | accept"
-    );
     assert_eq!(milter.message(CLEAN, "a@quiet.test", &mixed), "remove <bo@customer.test> | accept");
-    assert_eq!(milter.message(CLEAN, "a@both.test", &mixed), "hold listed; list=all | accept");
     assert!(milter.message(CLEAN, "a@junk.test", &mixed).starts_with("550"));
-    assert_eq!(
-        milter.message(CLEAN, "a@junk.test", &with_postmaster),
-        "add X-Bloomgate: listed; list=all | accept"
-    );
+    for (sender, from, recipients) in [
+        ("one@ok.test", "a@only.test", mixed),
+        ("two@ok.test", "a@both.test", mixed),
+        ("three@ok.test", "a@junk.test", with_postmaster),
+    ] {
+        assert!(milter.message(sender, from, &recipients).starts_with("451 4.5.3"), "{from}");
+    }
     assert_eq!(
         milter.message("a@void.test", CLEAN, &with_postmaster),
         "remove <amy@our.example> | accept"

@@ -183,7 +183,7 @@ impl Trial<'_> {
             self.relay.wait_until_idle();
             // Behind another message's recipients, one that is to be deferred may hear only 452.
             let is_waiting =
-                |key: &&_| !is_settled(&attempts[*key]) && !(is_rough && to_defer.contains(*key));
+                |key: &&_| !(is_settled(&attempts[*key]) || is_rough && to_defer.contains(*key));
             let Some(waiting) = keys.iter().find(is_waiting) else {
                 break attempts;
             };

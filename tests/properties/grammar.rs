@@ -4,6 +4,7 @@ use bloomgate::address::Address;
 use bloomgate::parse::{Context, Dialect, Lines, Options, Parser};
 use bloomgate::rule::{Action, KeySet, Kind, pattern_matches, sample_senders};
 use fastrand::Rng;
+use regex_automata::nfa::thompson::pikevm::PikeVM;
 
 const KEYS: &str = r#"eve@bad.test Eve+x@Bad.Test bad.test Bad.Test bad.test. bücher.test xyz TOP
     co.uk .bad.test @bad.test *@bad.test *.bad.test promo@ <> <eve@bad.test> "a"@bad.test
@@ -142,7 +143,7 @@ fn an_expression_is_reported_exactly_if_it_matches_no_address() {
         ("-?", &["", "-"]),
         (".+", &["q", "@", "q@", "@q", "q@q"]),
     ];
-    let is_address = regex::Regex::new(r"^[^@ ]+@[a-z0-9-]+(\.[a-z0-9-]+)*$").unwrap();
+    let is_address = PikeVM::new(r"^[^@ ]+@[a-z0-9-]+(\.[a-z0-9-]+)*$").unwrap();
     let extend = |texts: Vec<String>, endings: &[&str]| -> Vec<String> {
         texts
             .iter()
@@ -160,8 +161,9 @@ fn an_expression_is_reported_exactly_if_it_matches_no_address() {
             texts = extend(texts, matched);
         }
         let key = format!("/{source}/");
-        let addresses =
-            extend(texts, &["", "q", "@q"]).into_iter().filter(|text| is_address.is_match(text));
+        let addresses = extend(texts, &["", "q", "@q"])
+            .into_iter()
+            .filter(|text| is_address.is_match(&mut is_address.create_cache(), text));
         let can_match = pattern_matches(Kind::Expression, &key, addresses);
         assert_eq!(read(&key, Dialect::Lines).1, !can_match, "{key}");
         outcomes[usize::from(can_match)] += 1;

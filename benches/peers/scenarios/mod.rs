@@ -12,6 +12,7 @@ mod mail;
 mod mta;
 mod report;
 mod saves;
+mod waits;
 
 use crate::bench::Bench;
 use crate::measure::Outcome;
@@ -66,6 +67,8 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario::new("check", check::beside_postmap, "Bulk look-ups with `check -`"),
     Scenario::new("formats", load::formats, "First load of each kind of list"),
     Scenario::new("variants", mail::variants, "Mail with many lists, patterns, TCP, JSON and policy"),
+    Scenario::new("waits", waits::known_cases, "Clean mail beside costly lists and messages"),
+    Scenario::new("search", waits::search, "A seeded search for the longest such wait"),
     Scenario::new("cold", cold::page_cache, "Mail and restart with a cold page cache"),
     Scenario::new("commands", commands::each, "The other commands"),
     Scenario::new("report", report::distinct_senders, "Memory of `report` on distinct senders"),

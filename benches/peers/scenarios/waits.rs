@@ -103,13 +103,18 @@ fn cpu_rows(bench: &Bench) -> Outcome<Vec<Row>> {
     const EXPRESSIONS: u64 = 10_000;
     let list = bench.workloads.path("words.txt");
     let word = |index| domain(index).replace(['.', '-'], "");
-    fs::write(&list, (0..EXPRESSIONS).map(|index| format!("/{}.*@/\n", word(index))).collect::<String>())?;
+    fs::write(
+        &list,
+        (0..EXPRESSIONS).map(|index| format!("/{}.*@/\n", word(index))).collect::<String>(),
+    )?;
     let blocked_by = |index| format!("{}.news@a.com", domain(index).replace(['.', '-'], ""));
     let senders = Senders { blocked_by, ..Senders::of(EXPRESSIONS) };
 
-    let networks = (0..10_000).map(|number| format!("\"10.{}.{}.0/25\",", number / 256, number % 256));
+    let networks =
+        (0..10_000).map(|number| format!("\"10.{}.{}.0/25\",", number / 256, number % 256));
     let plain_table = list_table("plain", &bench.workloads.plain(EXPRESSIONS)?);
-    let exempting = format!("[match]\nexempt_clients = [{}]\n{plain_table}", networks.collect::<String>());
+    let exempting =
+        format!("[match]\nexempt_clients = [{}]\n{plain_table}", networks.collect::<String>());
 
     let mut servers = vec![
         Bloomgate::plain(bench, EXPRESSIONS)?.start(),
@@ -122,7 +127,8 @@ fn cpu_rows(bench: &Bench) -> Outcome<Vec<Row>> {
     }));
     let rounds = in_turns(&servers.iter().collect::<Vec<_>>(), Server::round);
     let cpu = |index: usize| median_of(&rounds[index], |round| round.cpu_per_message);
-    let expressions = || Row::new("CPU per message, 10,000 regular expressions", Unit::Seconds, cpu(1));
+    let expressions =
+        || Row::new("CPU per message, 10,000 regular expressions", Unit::Seconds, cpu(1));
     let mut rows = vec![expressions().beside("plain 10,000", cpu(0)).target(Within(3.0))];
     if rounds.len() > 3 {
         rows.push(expressions().beside(rspamd::NAME, cpu(3)));

@@ -3,9 +3,11 @@
 use std::fmt::Write;
 
 use super::Checker;
+use crate::address::NULL_SENDER;
 use crate::config::List;
-use crate::text::{Printable, is_bare, push_quoted};
-use crate::verdict::{Decision, Origin};
+use crate::rule::Reply;
+use crate::text::{Printable, fields, is_bare};
+use crate::verdict::{Decision, Origin, Record};
 
 /// `file:line`, or just the line of a list from Redis.
 pub fn push_place(out: &mut String, list: &List, line: u64) {
@@ -21,6 +23,7 @@ pub fn push_place(out: &mut String, list: &List, line: u64) {
 
 pub fn push(out: &mut String, checker: &Checker<'_>, address: &str, decision: &Decision) {
     let list = decision.list().and_then(|name| checker.config.list(name).ok()).map(|list| &**list);
+    let address = if address.is_empty() { NULL_SENDER } else { address };
     if checker.json {
         push_json(out, address, decision, list);
     } else {
@@ -38,7 +41,7 @@ fn push_printable(out: &mut String, text: &str) {
 }
 
 fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
-    push_printable(out, if address.is_empty() { "<>" } else { address });
+    push_printable(out, address);
     out.extend([": ", decision.verdict.name()]);
     if let Some((matched, list)) = decision.matched.as_ref().zip(list) {
         let rule = &matched.rule;
@@ -66,31 +69,14 @@ fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<
 }
 
 fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
-    fn member(out: &mut String, name: &str, value: &str) {
-        out.extend([",\"", name, "\":"]);
-        push_quoted(out, value);
-    }
-    out.push_str("{\"address\":");
-    push_quoted(out, address);
-    member(out, "verdict", decision.verdict.name());
-    member(out, "filter", decision.filter.name());
-    if let Some(matched) = &decision.matched {
-        member(out, "matched", matched.origin.name());
-        member(out, "list", &matched.list);
-        if let Some(file) = list.and_then(List::file) {
-            member(out, "file", &file.path.to_string_lossy());
-        }
-        member(out, "version", &matched.version);
-        let _ = write!(out, ",\"line\":{}", matched.rule.line);
-        member(out, "rule", &matched.rule.key);
-        member(out, "action", matched.rule.action.name());
-        out.push_str(if matched.dry_run { ",\"dry_run\":true" } else { "" });
-    }
-    if let Some(reply) = decision.reply() {
-        member(out, "reply", reply.as_str());
-    }
-    if let Some(reason) = &decision.reason {
-        member(out, "reason", &reason.describe());
-    }
-    out.push('}');
+    let reply = decision.reply();
+    let record = Record {
+        address: address.into(),
+        file: list.and_then(List::file).map(|file| file.path.to_string_lossy()).unwrap_or_default(),
+        reply: reply.as_ref().map_or("", Reply::as_str).into(),
+        ..Record::of(decision)
+    };
+    let mut json = Vec::with_capacity(128);
+    fields::push_json(&mut json, &record);
+    out.push_str(&String::from_utf8_lossy(&json));
 }

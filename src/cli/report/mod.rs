@@ -1,6 +1,6 @@
 //! `bloomgate report`
 
-mod record;
+mod line;
 mod summary;
 mod tally;
 
@@ -17,7 +17,7 @@ use crate::address::Address;
 use crate::config::{self, Setup};
 use crate::rule::KeySet;
 use crate::text::{Printable, counted};
-use record::Record;
+use crate::verdict::Record;
 use summary::Summary;
 
 /// With --since alone, the newest lines are shown, up to this many.
@@ -91,7 +91,7 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
     let (sender, recipient) =
         (args.sender.as_ref().map(Wanted::new), args.recipient.as_ref().map(Wanted::new));
     let is_wanted = |record: &Record<'_>| {
-        args.since.is_none_or(|since| record.time >= since)
+        args.since.is_none_or(|since| record.time >= Some(since))
             && sender
                 .as_ref()
                 .is_none_or(|sender| sender.is_in(&record.sender) || sender.is_in(&record.from))
@@ -109,10 +109,10 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
             .map_err(|error| file_error(&path, error))?
             > 0
         {
-            let line = std::str::from_utf8(&bytes)
+            let text = std::str::from_utf8(&bytes)
                 .map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
-            let payload = record::payload(&line).unwrap_or_default();
-            let record = Record::parse(&payload);
+            let payload = line::payload(&text).unwrap_or_default();
+            let record = line::record(&payload);
             (lines, verdicts) = (lines + 1, verdicts + u64::from(record.is_some()));
             if let Some(record) = record.filter(is_wanted) {
                 summary.add(&record);

@@ -6,10 +6,9 @@ use std::io::{self, IsTerminal, Write};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::record::Record;
 use super::tally::Tally;
 use crate::text::{counted, grouped};
-use crate::verdict::Verdict;
+use crate::verdict::{Record, Verdict};
 
 const MAX_ROWS: i64 = 24;
 const ROW_MINUTES: [i64; 12] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
@@ -29,8 +28,9 @@ impl Summary {
     pub fn add(&mut self, record: &Record<'_>) {
         let is_stopped = record.verdict != Verdict::Accept;
         self.totals[record.verdict as usize] += 1;
-        self.minutes.entry(record.time.as_second().div_euclid(60)).or_default()
-            [usize::from(is_stopped)] += 1;
+        self.minutes
+            .entry(record.time.unwrap_or_default().as_second().div_euclid(60))
+            .or_default()[usize::from(is_stopped)] += 1;
         if is_stopped {
             let sender = if record.matched == "From" { &record.from } else { &record.sender };
             self.senders.add(&sender.to_lowercase());

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::config::choice;
+use crate::config::choice::{self, one_of};
 use crate::parse::Format;
 use crate::rule::Action;
+use crate::verdict::Origin;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,7 +23,8 @@ pub struct List {
     pub format: Option<Format>,
     pub column: Option<toml::Value>,
     pub recipients: Option<Vec<String>>,
-    pub headers: Option<Vec<String>>,
+    #[serde(deserialize_with = "choice::headers")]
+    pub headers: Option<Vec<Origin>>,
     pub subdomains: Option<bool>,
     pub dry_run: bool,
     pub feed: Option<bool>,
@@ -48,13 +49,4 @@ fn action<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Action>, D::Erro
 
 fn format<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Format>, D::Error> {
     one_of(input, &Format::ALL.map(|format| (format.name(), format)))
-}
-
-/// Serde's derived enums would not ignore case.
-fn one_of<'de, D: Deserializer<'de>, T: Copy>(
-    input: D,
-    choices: &[(&str, T)],
-) -> Result<Option<T>, D::Error> {
-    let name = String::deserialize(input)?;
-    choice("", &name, choices).map(Some).map_err(|fault| D::Error::custom(fault.cause))
 }

@@ -1,29 +1,35 @@
 //! The verdict log, and the daemon's own messages on standard error.
 
-mod format;
+mod events;
 mod sink;
 
+use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::config;
+use crate::config::{self, LogFormat};
 use crate::judge::{Group, Message};
-use crate::text::counted;
-use crate::verdict::{Reason, Verdict};
+use crate::text::{counted, fields};
+use crate::verdict::{Record, Verdict};
+use events::EventLines;
 use sink::{Sink, Target};
 
-const VERDICTS: &str = "bloomgate::verdicts";
 /// Keeps a line well within the 48 KB at which the journal would split it.
 const MAX_RECIPIENT_BYTES: usize = 4096;
 const FLUSH_TIME: Duration = Duration::from_secs(2);
 
 pub struct Log {
-    /// The verdict file, if there is one, then standard error.
+    format: LogFormat,
+    /// Where verdicts go, then standard error if that is elsewhere.
     sinks: Vec<Arc<Sink>>,
+    /// The journal's priority, if verdicts go there.
+    verdict_prefix: &'static str,
     reported_drops: AtomicU64,
 }
 
@@ -31,18 +37,65 @@ impl Log {
     pub fn install(settings: &config::Log) -> io::Result<Self> {
         let verdict_file = settings.file.as_deref().map(Target::file).transpose()?.map(Sink::start);
         let stderr = Sink::start(Target::Stderr);
-        let sinks = verdict_file.iter().chain([&stderr]).cloned().collect();
-        let lines = format::Lines {
+        let is_journal = super::systemd::stderr_is_journal();
+        let log = Self {
             format: settings.format,
-            stderr,
-            verdict_file,
-            is_journal: super::systemd::stderr_is_journal(),
+            verdict_prefix: if is_journal && verdict_file.is_none() { "<6>" } else { "" },
+            sinks: verdict_file.into_iter().chain([stderr.clone()]).collect(),
+            reported_drops: AtomicU64::new(0),
         };
-        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines))
-            .map_err(io::Error::other)?;
+
+        let from_environment = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty());
+        let from_environment = from_environment.map(|text| text.parse::<Targets>());
+        // A variable that is meant for another program must not silence this one.
+        let levels = match from_environment.as_ref().and_then(|parsed| parsed.as_ref().ok()) {
+            Some(levels) if levels.default_level().is_some() => levels.clone(),
+            Some(levels) => levels.clone().with_default(settings.level),
+            None => Targets::new().with_default(settings.level),
+        };
+        let lines = EventLines { format: settings.format, stderr, is_journal };
+        let subscriber = tracing_subscriber::registry().with(lines).with(levels);
+        tracing::subscriber::set_global_default(subscriber).map_err(io::Error::other)?;
+        if let Some(Err(error)) = from_environment {
+            tracing::warn!("RUST_LOG is ignored: {error}");
+        }
         // The usual hook writes to standard error itself, and would wait if that has stalled.
-        std::panic::set_hook(Box::new(|panic| tracing::error!("internal fault: {panic}")));
-        Ok(Self { sinks, reported_drops: AtomicU64::new(0) })
+        std::panic::set_hook(Box::new(|panic| tracing::error!("internal error: {panic}")));
+        Ok(log)
+    }
+
+    /// `is_partial` says that the discarded recipients were taken off a message that went on.
+    pub fn verdict(&self, message: &Message, group: &Group, is_partial: bool) {
+        thread_local! {
+            static LINE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+        }
+        let (recipient, more_recipients) = joined(message, &group.recipients);
+        let mut record = Record {
+            time: Some(Timestamp::now()),
+            sender: message.sender.as_str().into(),
+            from: message.from.as_str().into(),
+            recipient: recipient.as_str().into(),
+            more_recipients,
+            client: message.client.as_str().into(),
+            queue_id: message.queue_id.as_str().into(),
+            ..Record::of(&group.decision)
+        };
+        if is_partial && record.verdict == Verdict::Discard {
+            record.discarded = recipient.as_str().into();
+        }
+        if record.action == record.verdict.name() {
+            record.action = "".into();
+        }
+        LINE.with_borrow_mut(|line| {
+            line.clear();
+            line.extend(self.verdict_prefix.bytes());
+            match self.format {
+                LogFormat::Text => fields::push_text(line, &record),
+                LogFormat::Json => fields::push_json(line, &record),
+            }
+            line.push(b'\n');
+            self.sinks[0].push(line, false);
+        });
     }
 
     pub fn dropped(&self) -> u64 {
@@ -71,51 +124,16 @@ impl Log {
 }
 
 /// The recipients at these positions, separated by commas, and how many did not fit.
-fn joined(message: &Message, positions: &[usize]) -> (String, u64) {
+fn joined(message: &Message, positions: &[usize]) -> (String, Option<u64>) {
     let mut text = String::new();
     for (written, &position) in positions.iter().enumerate() {
         if text.len() > MAX_RECIPIENT_BYTES {
-            return (text, (positions.len() - written) as u64);
+            return (text, Some((positions.len() - written) as u64));
         }
         if written > 0 {
             text.push(',');
         }
         text.push_str(&message.recipients()[position].text());
     }
-    (text, 0)
-}
-
-fn filled(text: &str) -> Option<&str> {
-    (!text.is_empty()).then_some(text)
-}
-
-/// `is_partial` says that the discarded recipients were taken off a message that went on.
-pub fn verdict(message: &Message, group: &Group, is_partial: bool) {
-    let decision = &group.decision;
-    let (recipient, more_recipients) = joined(message, &group.recipients);
-    let was_removed = is_partial && decision.verdict == Verdict::Discard;
-    let (matched, dry_run) = (decision.matched.as_ref(), decision.dry_run.as_ref());
-    tracing::info!(
-        target: VERDICTS,
-        verdict = decision.verdict.name(),
-        sender = message.sender.as_str(),
-        from = filled(&message.from),
-        recipient = recipient.as_str(),
-        more_recipients = (more_recipients > 0).then_some(more_recipients),
-        discarded = was_removed.then_some(recipient.as_str()),
-        client = filled(&message.client),
-        queue_id = filled(&message.queue_id),
-        filter = decision.filter.name(),
-        matched = matched.map(|m| m.origin.name()),
-        list = matched.map(|m| &*m.list),
-        version = matched.map(|m| &*m.version),
-        line = matched.map(|m| m.rule.line),
-        rule = matched.map(|m| m.rule.key.as_str()),
-        action = matched.map(|m| m.rule.action.name()).filter(|&action| action != decision.verdict.name()),
-        dry_run = matched.and_then(|m| m.dry_run.then_some(true)),
-        dry_run_list = dry_run.map(|m| &*m.list),
-        dry_run_line = dry_run.map(|m| m.rule.line),
-        dry_run_rule = dry_run.map(|m| m.rule.key.as_str()),
-        reason = decision.reason.as_ref().map(Reason::describe).as_deref(),
-    );
+    (text, None)
 }

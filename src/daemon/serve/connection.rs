@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::judging;
-use crate::daemon::connections::Ticket;
+use crate::daemon::Shared;
+use crate::daemon::connections::Registration;
 use crate::daemon::stream::Stream;
-use crate::daemon::{Shared, log};
 use crate::judge::Question;
 use crate::protocol::{Session, Step};
 use crate::rule::Reply;
@@ -18,11 +18,16 @@ const BUFFER_BYTES: usize = 4096;
 /// A connection that has more to do lets the others run after this long.
 const TURN: Duration = Duration::from_micros(500);
 
-pub async fn converse(stream: Stream, session: impl Session, ticket: Ticket, shared: Arc<Shared>) {
+pub async fn converse(
+    stream: Stream,
+    session: impl Session,
+    registration: Registration,
+    shared: Arc<Shared>,
+) {
     let mut connection = Connection {
         stream,
         session,
-        ticket,
+        registration,
         shared,
         input: Vec::with_capacity(BUFFER_BYTES),
         output: Vec::with_capacity(256),
@@ -43,7 +48,7 @@ enum Ending {
 struct Connection<P> {
     stream: Stream,
     session: P,
-    ticket: Ticket,
+    registration: Registration,
     shared: Arc<Shared>,
     input: Vec<u8>,
     /// Sent after each answer, so that a client that does not read cannot make it grow.
@@ -66,7 +71,7 @@ impl<P: Session> Connection<P> {
                 self.input.reserve(BUFFER_BYTES);
             }
             self.account()?;
-            if has_answered && self.ticket.is_stopping() && !self.session.is_mid_message() {
+            if has_answered && self.registration.is_stopping() && !self.session.is_mid_message() {
                 self.flush().await?;
                 break;
             } else if !self.output.is_empty() {
@@ -87,7 +92,17 @@ impl<P: Session> Connection<P> {
         let mut has_answered = false;
         let mut next_pause = BUFFER_BYTES;
         loop {
-            match self.session.advance(&self.input[handled..], &mut self.output) {
+            let input = &self.input[handled..];
+            let step = self.session.advance(input, &mut self.output);
+            if let Step::Handled(len) | Step::Ask(len, _) = step {
+                tracing::debug!(
+                    protocol = P::NAME,
+                    connection = self.registration.number(),
+                    request = P::name_of(&input[..len]),
+                    "read a request"
+                );
+            }
+            match step {
                 Step::Handled(len) => {
                     handled += len;
                     has_answered = false;
@@ -119,6 +134,15 @@ impl<P: Session> Connection<P> {
         let answer = judging::answer(question, message, abilities, &self.shared, start).await;
         let latency = start.elapsed();
 
+        tracing::debug!(
+            protocol = P::NAME,
+            connection = self.registration.number(),
+            ?question,
+            verdict = answer.verdict.name(),
+            microseconds = latency.as_micros() as u64,
+            "answering"
+        );
+
         self.account()?;
         self.session.answer(question, &answer, &mut self.output);
         // What the MTA never heard was not done, and so is not logged.
@@ -132,7 +156,7 @@ impl<P: Session> Connection<P> {
             if number > 0 {
                 self.take_turns().await;
             }
-            log::verdict(self.session.message(), group, !answer.removed.is_empty());
+            self.shared.log.verdict(self.session.message(), group, !answer.removed.is_empty());
             self.shared.counters.record(&group.decision, latency);
         }
         self.session.finish(question, &answer);
@@ -149,7 +173,7 @@ impl<P: Session> Connection<P> {
     fn account(&mut self) -> Result<(), Ending> {
         let buffers = self.input.capacity() + self.output.capacity();
         let held = buffers + self.session.message().held_bytes();
-        if self.ticket.update(self.session.is_mid_message(), held) {
+        if self.registration.update(self.session.is_mid_message(), held) {
             Ok(())
         } else {
             Err(Ending::Fault("all connections together hold too much"))

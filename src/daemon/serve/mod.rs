@@ -64,12 +64,18 @@ pub async fn accept_all(
 fn start(stream: Stream, service: Service, shared: &Arc<Shared>) {
     let (connections, shared, is_tcp) = (&shared.connections, shared.clone(), stream.is_tcp);
     match service {
-        Service::Milter => {
-            connections.spawn(|ticket| converse(stream, Milter::new(is_tcp), ticket, shared))
-        }
-        Service::Policy => connections.spawn(|ticket| {
-            converse(stream, Policy::new(shared.transactions.open_messages.clone()), ticket, shared)
+        Service::Milter => connections
+            .spawn(|registration| converse(stream, Milter::new(is_tcp), registration, shared)),
+        Service::Policy => connections.spawn(|registration| {
+            converse(
+                stream,
+                Policy::new(shared.transactions.open_messages.clone()),
+                registration,
+                shared,
+            )
         }),
-        Service::Metrics => connections.spawn(|ticket| metrics::answer(stream, ticket, shared)),
+        Service::Metrics => {
+            connections.spawn(|registration| metrics::answer(stream, registration, shared))
+        }
     }
 }

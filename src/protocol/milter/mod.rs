@@ -290,6 +290,22 @@ impl Session for Milter {
         }
     }
 
+    fn name_of(packet: &[u8]) -> &str {
+        match packet.get(4) {
+            Some(b'O') => "negotiation",
+            Some(b'D') => "macros",
+            Some(b'C') => "connect",
+            Some(b'H') => "HELO",
+            Some(b'M') => "MAIL",
+            Some(b'R') => "RCPT",
+            Some(b'T') => "DATA",
+            Some(b'L') => "header",
+            Some(b'E') => "end of message",
+            Some(b'A') => "abort",
+            _ => "other",
+        }
+    }
+
     fn message(&mut self) -> &mut Message {
         &mut self.message
     }

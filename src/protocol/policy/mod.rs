@@ -237,6 +237,10 @@ impl Session for Policy {
         }
     }
 
+    fn name_of(request: &[u8]) -> &str {
+        str::from_utf8(request).map_or("other", |text| Request::parse(text).state)
+    }
+
     fn message(&mut self) -> &mut Message {
         &mut self.message
     }

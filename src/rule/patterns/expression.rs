@@ -9,7 +9,7 @@ use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::{Input, MatchKind, PatternSet};
 use regex_syntax::ParserBuilder;
-use regex_syntax::hir::Hir;
+use regex_syntax::hir::{Class, Hir};
 
 use crate::limits;
 
@@ -30,6 +30,14 @@ pub fn parse(key: &str) -> Result<Hir, String> {
         regex_syntax::Error::Translate(error) => error.kind().to_string(),
         other => other.to_string(),
     })
+}
+
+/// The first and last code of each range in the class.
+pub fn ranges(class: &Class) -> Vec<(u32, u32)> {
+    match class {
+        Class::Unicode(class) => class.iter().map(|r| (r.start().into(), r.end().into())).collect(),
+        Class::Bytes(class) => class.iter().map(|r| (r.start().into(), r.end().into())).collect(),
+    }
 }
 
 pub struct Compiler(thompson::Compiler);

@@ -4,8 +4,9 @@
 //! that need no telling text share a few automata instead. Matching never fails, but gives up
 //! when its budget is exhausted.
 
-mod expression;
+pub(super) mod expression;
 mod prefilter;
+mod reach;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,11 +20,14 @@ use crate::limits;
 use crate::text::grouped;
 use expression::{Compiler, Expression, ExpressionSet};
 use prefilter::{Needs, Prefilter};
+pub use reach::can_match_address;
 
 /// Later copies of one pattern can neither win nor be shown to lose.
 const COPIES: usize = 20;
 /// Steps, each a byte of the address against a part of the pattern, in about a millisecond.
 const QUICK_STEPS: usize = 150_000;
+/// One match that takes more could overrun the full budget by seconds.
+const MAX_STEPS: usize = 300_000_000;
 /// The clock is read about once for this many steps.
 const STEPS_PER_CHECK: usize = 10_000;
 
@@ -144,7 +148,11 @@ impl Meter<'_> {
             return Ok(());
         }
         self.unchecked_steps = 0;
-        if steps > QUICK_STEPS { self.budget.before_long_step() } else { self.budget.check() }
+        match steps {
+            ..=QUICK_STEPS => self.budget.check(),
+            _ if steps <= MAX_STEPS => self.budget.before_long_step(),
+            _ => Err(Exhausted),
+        }
     }
 }
 

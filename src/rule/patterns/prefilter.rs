@@ -6,8 +6,10 @@
 use std::collections::HashMap;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Hir, HirKind};
 use xxhash_rust::xxh3::xxh3_64;
+
+use super::expression::ranges;
 
 const WINDOW: usize = 8;
 /// So many windows can end at one byte.
@@ -82,18 +84,9 @@ fn needs_of_sequence(pieces: &[Hir]) -> Vec<AnyOf> {
 fn fixed_text(piece: &Hir) -> Option<Vec<u8>> {
     let members: Vec<u32> = match piece.kind() {
         HirKind::Literal(literal) => return Some(literal.0.to_vec()),
-        HirKind::Class(Class::Bytes(class)) => class
-            .iter()
-            .flat_map(|range| range.start()..=range.end())
-            .take(3)
-            .map(u32::from)
-            .collect(),
-        HirKind::Class(Class::Unicode(class)) => class
-            .iter()
-            .flat_map(|range| range.start()..=range.end())
-            .take(3)
-            .map(u32::from)
-            .collect(),
+        HirKind::Class(class) => {
+            ranges(class).into_iter().flat_map(|(first, last)| first..=last).take(3).collect()
+        }
         _ => return None,
     };
     let [capital, small] = members[..] else { return None };

@@ -146,12 +146,9 @@ pub fn state(data: &[u8]) {
     for version in reopened(folder.path()) {
         for sender in ["a@junk.test", "pal@junk.test", "a@void.test", "tag@x.test", "a@else.test"] {
             let [found, right] = [&version, &FIXTURE.version].map(|version| {
-                let (list, address) = (&version.blocklist, Address::from_envelope(sender));
                 let protected = &FIXTURE.config.matching.protected;
-                let budget = Budget::full(Instant::now());
-                let screened =
-                    list.screen(&address, protected, Depth::Verdict, &budget, &mut String::new());
-                block_on(list.confirm(screened.unwrap())).rules
+                let address = Address::from_envelope(sender);
+                version.blocklist.look_up(&address, protected, Depth::Verdict).unwrap().rules
             });
             assert!(is_forged || found.is_err() || found == right);
         }

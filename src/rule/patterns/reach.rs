@@ -4,9 +4,9 @@
 //! states to others, and the expression is of use if the whole of it can make any move at all.
 //! Where that is not worked out exactly, the answer errs towards yes.
 
-use regex_syntax::ParserBuilder;
-use regex_syntax::hir::{Class, Hir, HirKind, Look};
+use regex_syntax::hir::{Hir, HirKind, Look};
 
+use super::expression::{self, ranges};
 use crate::address::is_atom_byte;
 
 /// How much of an address has been read.
@@ -120,23 +120,7 @@ impl Moves {
 
 /// `key` is `/expression/`. An ordinary address is `<>`, or needs no quotes and has a domain.
 pub fn can_match_address(key: &str) -> bool {
-    syntax_tree(key).is_none_or(|tree| Moves::of(&tree) != Moves::default())
-}
-
-/// Parses `/expression/` with the flags that it is matched with.
-pub(super) fn syntax_tree(key: &str) -> Option<Hir> {
-    let source = key.get(1..key.len().checked_sub(1)?)?;
-    let mut builder = ParserBuilder::new();
-    builder.case_insensitive(true).unicode(!key.is_ascii()).utf8(false);
-    builder.build().parse(source).ok()
-}
-
-/// The first and last code of each range in the class.
-pub(super) fn ranges(class: &Class) -> Vec<(u32, u32)> {
-    match class {
-        Class::Unicode(class) => class.iter().map(|r| (r.start().into(), r.end().into())).collect(),
-        Class::Bytes(class) => class.iter().map(|r| (r.start().into(), r.end().into())).collect(),
-    }
+    expression::parse(key).ok().is_none_or(|tree| Moves::of(&tree) != Moves::default())
 }
 
 #[cfg(test)]

@@ -1,9 +1,13 @@
 //! The outcome of judging, which the protocols, the log, `check` and `report` share.
 
+mod record;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+pub use record::Record;
 
 use crate::rule::{Action, Reply, Rule};
 

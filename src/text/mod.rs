@@ -1,5 +1,7 @@
 //! Keeps text from mail and lists harmless wherever it is written.
 
+pub mod fields;
+
 use std::fmt::{self, Display, Write};
 
 /// Characters that move the cursor, end a line, reorder text or cannot be seen.
@@ -44,22 +46,6 @@ pub fn is_bare(text: &str) -> bool {
     text.bytes().fold(!text.is_empty(), |all, b| all & bare(b))
 }
 
-/// Appends a JSON string that is also safe on a terminal.
-pub fn push_quoted(out: &mut String, text: &str) {
-    out.push('"');
-    if is_bare(text) {
-        out.push_str(text);
-    } else {
-        for c in text.chars() {
-            if matches!(c, '"' | '\\') {
-                out.push('\\');
-            }
-            push_escaped(out, c);
-        }
-    }
-    out.push('"');
-}
-
 /// At most `limit` bytes of the text, with an ellipsis where it was cut.
 pub fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     if text.len() <= limit {
@@ -102,9 +88,10 @@ mod tests {
     const HOSTILE: &str = "a\r\n\"b\\\u{1b}[2J\u{9b}\u{202e}é";
 
     #[test]
-    fn quoted_text_is_json_without_unprintable_characters() {
-        let mut out = String::new();
-        push_quoted(&mut out, HOSTILE);
+    fn json_has_no_unprintable_characters() {
+        let mut out = Vec::new();
+        fields::push_json(&mut out, &HOSTILE);
+        let out = String::from_utf8(out).unwrap();
         assert!(!out.chars().any(is_unprintable));
         assert_eq!(serde_json::from_str::<String>(&out).unwrap(), HOSTILE);
     }

@@ -1,0 +1,39 @@
+//! Reads a verdict line back, in either format, with or without the journal's prefix.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+use crate::text::fields;
+use crate::verdict::Record;
+
+/// The daemon's own text in a line from a log file, from syslog or from `journalctl`.
+pub fn payload(line: &str) -> Option<Cow<'_, str>> {
+    #[derive(Deserialize)]
+    struct JournalEntry {
+        #[serde(rename = "MESSAGE")]
+        message: String,
+    }
+    let is_ours = |text: &str| text.starts_with("time=") || text.starts_with("{\"time\"");
+    let line = line.trim();
+    if is_ours(line) {
+        return Some(line.into());
+    }
+    if line.starts_with('{') {
+        let entry = serde_json::from_str::<JournalEntry>(line);
+        return Some(entry.map_or(line.into(), |entry| entry.message.into()));
+    }
+    // Text from a list is always in quotes, so it cannot pass for the end of a prefix.
+    let (prefix, rest) = line.split_once("]: ")?;
+    (!prefix.contains('"') && is_ours(rest)).then_some(rest.into())
+}
+
+/// `None` if the text is not a verdict of the daemon's.
+pub fn record(payload: &str) -> Option<Record<'_>> {
+    let record: Record<'_> = if payload.starts_with('{') {
+        serde_json::from_str(payload).ok()?
+    } else {
+        fields::read_text(payload)?
+    };
+    record.time.is_some().then_some(record)
+}
