@@ -83,7 +83,7 @@ pub(super) fn parsed_addresses(value: &str) -> Vec<Address> {
     let mailboxes = parsed.as_address().into_iter().flat_map(|list| list.iter());
     let mut searched = 0;
     let read = |text: &str| {
-        let (local, domain) = scan::split_plain(text)?;
+        let (local, domain) = scan::split_plain(text).filter(|_| !text.contains("=?"))?;
         let start = searched + value[searched..].find(text)?;
         searched = start + text.len();
         is_whole(&value[..start], &value[searched..]).then(|| Address::new(local, domain))

@@ -236,15 +236,11 @@ fn in_random_text_the_parser_makes_up_no_address_and_hides_none() {
         let scanned = scan::header(&text, 100).unwrap();
         let parsed = header::parsed_addresses(&text);
         let read = header_addresses(&text, 100).unwrap();
-        if !text.contains("=?") {
-            assert!(scanned.iter().all(|address| read.contains(address)), "{text:?}: {read:?}");
-        }
+        let is_read = |address: &Address| read.contains(address) || address.local().is_empty();
+        assert!(scanned.iter().all(is_read), "{text:?}: {read:?}");
         for address in &parsed {
             let is_written = text.to_lowercase().contains(&address.to_string());
             assert!(read.contains(address) && is_written, "{text:?}: {address}");
-        }
-        if parsed.iter().any(|a| !scanned.contains(a)) {
-            eprintln!("EXTRA {text:?} {parsed:?}");
         }
         well_formed += parsed.len();
         let address = Address::from_envelope(&text);

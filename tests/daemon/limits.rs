@@ -264,7 +264,7 @@ fn connections_that_never_read_their_answers_hold_little() {
 
 #[test]
 fn a_message_that_costs_too_much_is_deferred_while_other_mail_flows() {
-    let expression = |number| format!("/([a-z]{{1,{number}}}x?){{80}}[0-9]@/\n");
+    let expression = |number| format!("/([a-z]{{1,{number}}}x?){{80}}[0-9][@.]/\n");
     let site = Site::with_list((60..90).map(expression).collect::<String>());
     let daemon = site.start();
     let mut costly = daemon.milter();

@@ -1,9 +1,12 @@
 //! What one costly message or list does to the mail around it.
 
 use std::io::{self, Write};
+use std::sync::mpsc;
+use std::time::Duration;
 use std::{fs, thread};
 
 use fastrand::Rng;
+use rustix::net::Shutdown;
 
 use crate::bench::Bench;
 use crate::measure::{Outcome, derive, in_turns, median, median_of};
@@ -16,6 +19,8 @@ use crate::workload::costly::{self, ListShape, MessageShape};
 use crate::workload::senders::{Senders, domain};
 
 const LONGEST_WAIT: f64 = 0.020;
+/// A run of costly messages is cut off after this long.
+const LONGEST_TRY: Duration = Duration::from_secs(2);
 /// Messages tried against each shape of list.
 const TRIES: usize = 6;
 
@@ -35,14 +40,21 @@ fn start(bench: &Bench, (_, shape): ListShape, rng: &mut Rng, share: usize) -> O
 
 /// The longest that a clean message takes while the daemon deals with `packets`.
 fn wait_during(server: &Server, packets: &[u8]) -> Outcome<f64> {
-    let conversation = costly::conversation(packets);
+    let conversation = &costly::conversation(packets);
     let send = || {
         let socket = server.filter.endpoint.connect()?;
+        let (unfinished, finished) = mpsc::channel::<()>();
         thread::scope(|scope| {
-            let answers = scope.spawn(|| io::copy(&mut &socket, &mut io::sink()));
-            (&socket).write_all(&conversation)?;
-            answers.join().expect("reading does not panic")?;
-            Ok(())
+            let socket = &socket;
+            scope.spawn(move || {
+                let _ = finished.recv_timeout(LONGEST_TRY);
+                rustix::net::shutdown(socket, Shutdown::Both)
+            });
+            // Writing fails only once the time is up.
+            scope.spawn(move || { socket }.write_all(conversation));
+            let answered = io::copy(&mut { socket }, &mut io::sink());
+            drop(unfinished);
+            Ok(answered.map(drop)?)
         })
     };
     Ok(server.filter.trickle_during(server.senders, send)?.1)

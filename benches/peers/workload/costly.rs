@@ -75,6 +75,18 @@ pub const LISTS: &[ListShape] = &[
             format!("/[{first}0-9][a-z0-9]{{{},20}}{last}@/", rng.usize(4..16))
         })
     }),
+    ("expressions of classes alone", |rng, share| {
+        one_list(100 * share, || {
+            let class = |rng: &mut Rng| format!("[{}]", token(rng, 9));
+            format!(
+                "/{}[a-z0-9]{{{}}}{}.*{}$/",
+                class(rng),
+                rng.usize(2..9),
+                class(rng),
+                class(rng)
+            )
+        })
+    }),
     ("huge expressions", |rng, share| {
         one_list(share.div_ceil(3), || format!("/([a-z0-9]{{1,{}}}x?){{80}}@/", rng.usize(50..90)))
     }),

@@ -62,58 +62,66 @@ impl Compiler {
 
     pub fn compile(&self, syntax: &Hir) -> Result<Expression, String> {
         let engine = PikeVM::new_from_nfa(self.build(&[syntax])?);
-        engine.map(Expression).map_err(|error| error.to_string())
+        let engine = engine.map_err(|error| error.to_string())?;
+        Ok(Expression { engine, min_len: syntax.properties().minimum_len().unwrap_or(usize::MAX) })
     }
 
-    /// Compiles expressions, each given by its position and its number of states, into sets.
+    /// Compiles expressions, each with its position, again as sets.
     pub fn compile_sets<'k>(
         &self,
-        expressions: &[(usize, usize)],
+        mut expressions: Vec<(usize, Box<Expression>)>,
         key_at: impl Fn(usize) -> &'k str,
+        cache_bytes_per_state: usize,
     ) -> Result<Vec<ExpressionSet>, String> {
-        let mut members = Vec::<Vec<usize>>::new();
-        let mut room = 0;
-        for &(position, states) in expressions {
-            match members.last_mut() {
-                Some(last) if states <= room => last.push(position),
-                _ => {
-                    members.push(vec![position]);
-                    room = SET_STATES;
-                }
-            }
-            room = room.saturating_sub(states);
-        }
-        let cache_bytes =
-            (limits::PATTERN_CACHES_BYTES / members.len().max(1)).min(MAX_CACHE_BYTES);
-        let compile = |positions: Vec<usize>| {
+        // Those that need a long address go together, so that most mail skips their sets.
+        expressions.sort_by_key(|(_, expression)| expression.min_len);
+        let mut sets = Vec::new();
+        let mut rest = &expressions[..];
+        while let Some((_, shortest)) = rest.first() {
+            let mut states = 0;
+            let fitting = rest.iter().take_while(|(_, expression)| {
+                states += expression.states();
+                states <= SET_STATES
+            });
+            let members;
+            (members, rest) = rest.split_at(fitting.count().max(1));
+
+            let positions: Vec<_> = members.iter().map(|&(position, _)| position).collect();
             let syntaxes = positions.iter().map(|&position| parse(key_at(position)));
             let syntaxes = syntaxes.collect::<Result<Vec<_>, _>>()?;
             let nfa = self.build(&syntaxes.iter().collect::<Vec<_>>())?;
-            ExpressionSet::new(nfa, positions, cache_bytes)
-        };
-        members.into_iter().map(compile).collect()
+            let cache_bytes = (cache_bytes_per_state * nfa.states().len()).min(MAX_CACHE_BYTES);
+            sets.push(ExpressionSet::new(nfa, positions, shortest.min_len, cache_bytes)?);
+        }
+        Ok(sets)
     }
 }
 
 /// One expression, for the few addresses that the prefilter lets through.
-pub struct Expression(PikeVM);
+pub struct Expression {
+    engine: PikeVM,
+    /// No shorter text matches.
+    pub min_len: usize,
+}
 
 impl Expression {
     pub fn states(&self) -> usize {
-        self.0.get_nfa().states().len()
+        self.engine.get_nfa().states().len()
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.get_nfa().memory_usage()
+        self.engine.get_nfa().memory_usage()
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        self.0.is_match(&mut self.0.create_cache(), text)
+        self.engine.is_match(&mut self.engine.create_cache(), text)
     }
 }
 
-/// Expressions that every address has to be put to.
+/// Expressions that are tried together.
 pub struct ExpressionSet {
+    /// No shorter text matches.
+    pub min_len: usize,
     positions: Vec<usize>,
     /// Builds itself as addresses come. `None` if the cache is too small to be of use.
     fast: Option<(DFA, Mutex<Cache>)>,
@@ -121,7 +129,12 @@ pub struct ExpressionSet {
 }
 
 impl ExpressionSet {
-    fn new(nfa: NFA, positions: Vec<usize>, cache_bytes: usize) -> Result<Self, String> {
+    fn new(
+        nfa: NFA,
+        positions: Vec<usize>,
+        min_len: usize,
+        cache_bytes: usize,
+    ) -> Result<Self, String> {
         let config = DFA::config()
             .match_kind(MatchKind::All)
             .cache_capacity(cache_bytes)
@@ -132,7 +145,7 @@ impl ExpressionSet {
         });
         let config = PikeVM::config().match_kind(MatchKind::All);
         let steady = PikeVM::builder().configure(config).build_from_nfa(nfa);
-        Ok(Self { positions, fast, steady: steady.map_err(|error| error.to_string())? })
+        Ok(Self { min_len, positions, fast, steady: steady.map_err(|error| error.to_string())? })
     }
 
     pub fn states(&self) -> usize {

@@ -1,8 +1,8 @@
 //! Globs and regular expressions, which no Bloom filter can hold.
 //!
-//! A pattern is tried only on addresses that hold a piece of text that it needs. Expressions
-//! that need no telling text share a few automata instead. Matching never fails, but gives up
-//! when its budget is exhausted.
+//! A pattern is tried only on addresses that hold a piece of text that it needs. Expressions that
+//! need the same piece, or none, are tried together by a few automata. Matching never fails, but
+//! gives up when its budget is exhausted.
 
 pub(super) mod expression;
 mod prefilter;
@@ -19,11 +19,13 @@ use crate::budget::{Budget, Exhausted};
 use crate::limits;
 use crate::text::grouped;
 use expression::{Compiler, Expression, ExpressionSet};
-use prefilter::{Needs, Prefilter};
+use prefilter::{Needs, Prefilter, Windows};
 pub use reach::can_match_address;
 
 /// Later copies of one pattern can neither win nor be shown to lose.
 const COPIES: usize = 20;
+/// This many are quicker to try one by one than as a set.
+const FEW_EXPRESSIONS: usize = 4;
 /// Steps, each a byte of the address against a part of the pattern, in about a millisecond.
 const QUICK_STEPS: usize = 150_000;
 /// One match that takes more could overrun the full budget by seconds.
@@ -38,22 +40,25 @@ pub struct Patterns {
     matcher: Arc<Matcher>,
 }
 
-/// Knows patterns by their positions among the rules.
 #[derive(Default)]
 struct Matcher {
+    /// Gives positions among the tests.
     prefilter: Prefilter,
-    /// One for each rule.
     tests: Vec<Test>,
-    sets: Vec<ExpressionSet>,
 }
 
-/// How to try a pattern that the prefilter has let through.
+/// How to try what the prefilter has let through. A `position` is among the rules.
 enum Test {
-    /// With the [`byte_mask`] of its fixed text, which rules out most addresses at once.
-    Glob(u64),
-    Expression(Box<Expression>),
-    /// It is in a set, or is a late copy.
-    None,
+    /// The [`byte_mask`] of its fixed text rules out most addresses at once.
+    Glob {
+        position: usize,
+        bytes_needed: u64,
+    },
+    Expression {
+        position: usize,
+        expression: Box<Expression>,
+    },
+    Set(Box<ExpressionSet>),
 }
 
 impl Patterns {
@@ -108,27 +113,28 @@ impl Patterns {
     ) -> Result<(), Exhausted> {
         let bytes_present = byte_mask(text.bytes());
         meter.charge(text.len() * prefilter::STEPS_PER_BYTE)?;
-        for position in self.matcher.prefilter.candidates(text) {
+        for candidate in self.matcher.prefilter.candidates(text) {
             meter.charge(1)?;
-            let is_match = match &self.matcher.tests[position] {
-                Test::Glob(bytes_needed) if bytes_needed & !bytes_present == 0 => {
-                    let glob = &self.rules[position].key;
+            match &self.matcher.tests[candidate] {
+                Test::Glob { position, bytes_needed } if bytes_needed & !bytes_present == 0 => {
+                    let glob = &self.rules[*position].key;
                     meter.charge(glob.len() * text.len())?;
-                    WildMatch::new(glob).matches(text)
+                    if WildMatch::new(glob).matches(text) {
+                        found.push(*position);
+                    }
                 }
-                Test::Expression(expression) => {
+                Test::Expression { position, expression } if text.len() >= expression.min_len => {
                     meter.charge(expression.states() * text.len())?;
-                    expression.matches(text)
+                    if expression.matches(text) {
+                        found.push(*position);
+                    }
                 }
-                Test::Glob(_) | Test::None => false,
-            };
-            if is_match {
-                found.push(position);
+                Test::Set(set) if text.len() >= set.min_len => {
+                    meter.charge(set.states() * text.len())?;
+                    set.collect_matches(text, found);
+                }
+                _ => {}
             }
-        }
-        for set in &self.matcher.sets {
-            meter.charge(set.states() * text.len())?;
-            set.collect_matches(text, found);
         }
         Ok(())
     }
@@ -173,36 +179,69 @@ impl Matcher {
 
         let compiler = Compiler::new();
         let mut copies = HashMap::<&str, usize>::new();
-        let mut tests = Vec::with_capacity(rules.len());
+        let mut singles = Vec::new();
         let mut needs = Vec::new();
-        let mut unfiltered = Vec::new();
         for (position, Rule { kind, key, .. }) in rules.iter().enumerate() {
             let copy = copies.entry(key).or_default();
             *copy += 1;
-            let test = if *copy > COPIES {
-                Test::None
-            } else if *kind == Kind::Glob {
-                needs.push((position, Needs::Glob(key)));
-                Test::Glob(byte_mask(key.bytes().filter(|byte| !matches!(byte, b'*' | b'?'))))
+            if *copy > COPIES {
+                continue;
+            }
+            if *kind == Kind::Glob {
+                let fixed = key.bytes().filter(|byte| !matches!(byte, b'*' | b'?'));
+                singles.push(Test::Glob { position, bytes_needed: byte_mask(fixed) });
+                needs.push(Needs::Glob(key));
             } else {
                 let syntax = expression::parse(key)?;
-                let expression = compiler.compile(&syntax)?;
+                let expression = Box::new(compiler.compile(&syntax)?);
                 add_bytes(expression.bytes())?;
-                if let Some(texts) = Needs::of_expression(&syntax) {
-                    needs.push((position, texts));
-                    Test::Expression(Box::new(expression))
-                } else {
-                    unfiltered.push((position, expression.states()));
-                    Test::None
-                }
-            };
-            tests.push(test);
+                singles.push(Test::Expression { position, expression });
+                needs.push(Needs::of_expression(&syntax));
+            }
         }
-        let prefilter = Prefilter::new(&needs)?;
+
+        let windows = prefilter::choose_windows(&needs);
+        let tests = gather_into_sets(singles.into_iter().zip(windows), rules, &compiler)?;
+        let (tests, windows): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
+        let prefilter = Prefilter::new(&windows)?;
         add_bytes(prefilter.bytes())?;
-        let sets = compiler.compile_sets(&unfiltered, |position| &rules[position].key)?;
-        Ok(Self { prefilter, tests, sets })
+        Ok(Self { prefilter, tests })
     }
+}
+
+/// Replaces each crowd of expressions that have the same windows with sets.
+fn gather_into_sets<'a>(
+    singles: impl Iterator<Item = (Test, Windows<'a>)>,
+    rules: &[Rule],
+    compiler: &Compiler,
+) -> Result<Vec<(Test, Windows<'a>)>, String> {
+    let mut tests = Vec::new();
+    let mut by_windows = HashMap::<Windows<'a>, Vec<_>>::new();
+    for (test, windows) in singles {
+        match test {
+            Test::Expression { position, expression } => {
+                by_windows.entry(windows).or_default().push((position, expression));
+            }
+            other => tests.push((other, windows)),
+        }
+    }
+    let is_crowd = |members: &Vec<_>| members.len() > FEW_EXPRESSIONS;
+    let in_crowds = by_windows.values().filter(|members| is_crowd(members)).flatten();
+    let states: usize = in_crowds.map(|(_, expression)| expression.states()).sum();
+    let cache_bytes_per_state = limits::PATTERN_CACHES_BYTES / states.max(1);
+
+    for (windows, members) in by_windows {
+        if is_crowd(&members) {
+            let key_at = |position: usize| rules[position].key.as_str();
+            let sets = compiler.compile_sets(members, key_at, cache_bytes_per_state)?;
+            tests.extend(sets.into_iter().map(|set| (Test::Set(Box::new(set)), windows.clone())));
+        } else {
+            for (position, expression) in members {
+                tests.push((Test::Expression { position, expression }, windows.clone()));
+            }
+        }
+    }
+    Ok(tests)
 }
 
 /// One bit for each letter, digit and mark that occurs.

@@ -14,8 +14,9 @@ use super::expression::ranges;
 const WINDOW: usize = 8;
 /// So many windows can end at one byte.
 pub const STEPS_PER_BYTE: usize = WINDOW;
-/// A shorter text, such as `@` or `.c`, is in most addresses.
-const TELLING_BYTES: usize = 3;
+
+/// An address that matches a pattern holds one of these. Empty if it need hold none.
+pub type Windows<'a> = Vec<&'a [u8]>;
 
 /// Texts of which an address must hold one.
 type AnyOf = Vec<Vec<u8>>;
@@ -28,10 +29,8 @@ pub enum Needs<'a> {
 }
 
 impl<'a> Needs<'a> {
-    /// `None` if it needs no text that tells addresses apart.
-    pub fn of_expression(syntax: &Hir) -> Option<Self> {
-        let parts = needs_of(syntax);
-        (!parts.is_empty()).then_some(Self::Expression(parts))
+    pub fn of_expression(syntax: &Hir) -> Self {
+        Self::Expression(needs_of(syntax))
     }
 
     fn parts(&self) -> Vec<Vec<&[u8]>> {
@@ -75,8 +74,7 @@ fn needs_of_sequence(pieces: &[Hir]) -> Vec<AnyOf> {
             }
         }
     }
-    let telling = runs.into_iter().filter(|run| run.len() >= TELLING_BYTES);
-    needs.extend(telling.map(|run| vec![run]));
+    needs.extend(runs.into_iter().filter(|run| !run.is_empty()).map(|run| vec![run]));
     needs
 }
 
@@ -98,9 +96,9 @@ fn fixed_text(piece: &Hir) -> Option<Vec<u8>> {
 struct Frequencies(Vec<u16>);
 
 impl Frequencies {
-    fn of(patterns: &[(usize, Needs<'_>)]) -> Self {
+    fn of(patterns: &[Needs<'_>]) -> Self {
         let mut frequencies = Self(vec![0; (patterns.len() * 64).next_power_of_two().min(1 << 22)]);
-        for (_, needs) in patterns {
+        for needs in patterns {
             for window in needs.parts().into_iter().flatten().flat_map(windows) {
                 let slot = frequencies.slot(window);
                 frequencies.0[slot] = frequencies.0[slot].saturating_add(1);
@@ -128,6 +126,18 @@ impl Frequencies {
     }
 }
 
+/// The windows by which each pattern is best known.
+pub fn choose_windows<'a>(patterns: &'a [Needs<'_>]) -> Vec<Windows<'a>> {
+    let frequencies = Frequencies::of(patterns);
+    let choose = |needs: &'a Needs<'_>| {
+        let mut chosen = frequencies.choose(needs.parts()).unwrap_or_default();
+        chosen.sort_unstable();
+        chosen.dedup();
+        chosen
+    };
+    patterns.iter().map(choose).collect()
+}
+
 fn windows(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.windows(WINDOW.min(text.len()))
 }
@@ -142,22 +152,17 @@ pub struct Prefilter {
 }
 
 impl Prefilter {
-    pub fn new(patterns: &[(usize, Needs<'_>)]) -> Result<Self, String> {
+    pub fn new(patterns: &[Windows<'_>]) -> Result<Self, String> {
         if patterns.is_empty() {
             return Ok(Self::default());
         }
-        let frequencies = Frequencies::of(patterns);
         let mut by_window = HashMap::<&[u8], Vec<u32>>::new();
         let mut always = Vec::new();
-        for (position, needs) in patterns {
-            let position = *position as u32;
-            let Some(mut chosen) = frequencies.choose(needs.parts()) else {
+        for (position, windows) in (0..).zip(patterns) {
+            if windows.is_empty() {
                 always.push(position);
-                continue;
-            };
-            chosen.sort_unstable();
-            chosen.dedup();
-            for window in chosen {
+            }
+            for window in windows {
                 by_window.entry(window).or_default().push(position);
             }
         }

@@ -67,11 +67,16 @@ fn the_prefilter_and_the_sets_miss_nothing_that_one_pattern_alone_finds() {
             let found = patterns.matching(&address, &Budget::full(far_future())).unwrap();
             assert_eq!(found, expected, "{address} against {keys:?}");
             for position in found {
-                matches[match patterns.matcher.tests[position] {
-                    Test::Glob(_) => 0,
-                    Test::Expression(_) => 1,
-                    Test::None => 2,
-                }] += 1;
+                matches[patterns
+                    .matcher
+                    .tests
+                    .iter()
+                    .find_map(|test| match test {
+                        Test::Glob { position: own, .. } if *own == position => Some(0),
+                        Test::Expression { position: own, .. } if *own == position => Some(1),
+                        _ => None,
+                    })
+                    .unwrap_or(2)] += 1;
             }
         }
     }
@@ -86,7 +91,6 @@ fn ordinary_mail_is_put_to_none_of_ten_thousand_expressions() {
     let candidates = |text| patterns.matcher.prefilter.candidates(text).count();
     assert_eq!(candidates("0123456789abcdef@wordy.test"), 0);
     assert!((1..5).contains(&candidates("a@word1234.test")));
-    assert!(patterns.matcher.sets.is_empty());
 }
 
 #[test]
