@@ -100,6 +100,9 @@ impl RecipientIndex {
 /// True if the MTA takes the address for one at its own domain, whichever that is.
 fn names_this_host(address: &Address) -> bool {
     let domain = address.domain();
+    if address.is_null() {
+        return false;
+    }
     domain.is_empty() || domain.starts_with('[') || domain.split('.').next() == Some("localhost")
 }
 

@@ -3,12 +3,13 @@
 //! Findings stay with the message, so further recipients cost no look-up, and no version of a
 //! list is kept alive between questions. If the budget runs out, no finding is left half made.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Judge, Message};
+use super::Judge;
+use super::memo::{Asked, LookUps};
+use super::message::Message;
 use crate::blocklist::{Blocklist, Depth, Finding, Screened};
 use crate::budget::{Budget, Exhausted};
 
@@ -18,28 +19,6 @@ const FEW_CANDIDATES: usize = 32;
 const MAX_CANDIDATES: usize = 20_000;
 /// The clock is read once for this many look-ups.
 const LOOK_UPS_PER_CHECK: usize = 8;
-
-/// Which look-ups have been made for a message.
-#[derive(Default)]
-pub struct Progress {
-    /// The judge whose positions of lists are meant.
-    judge: u64,
-    asked: BTreeMap<usize, Asked>,
-    finding_bytes: usize,
-}
-
-#[derive(Clone, Copy)]
-struct Asked {
-    serial: u64,
-    /// How many subjects the message had.
-    subjects: usize,
-}
-
-impl Progress {
-    pub fn held_bytes(&self) -> usize {
-        2 * self.asked.len() * size_of::<(usize, Asked)>() + self.finding_bytes
-    }
-}
 
 /// A subject that a list may have something to say about.
 struct Hit {
@@ -59,8 +38,8 @@ impl Judge {
         depth: Depth,
         budget: &Budget,
     ) -> Result<(), Exhausted> {
-        if message.progress.judge != self.serial {
-            message.progress = Progress { judge: self.serial, ..Progress::default() };
+        if message.look_ups.judge != self.serial {
+            message.look_ups = LookUps { judge: self.serial, ..LookUps::default() };
             message.subjects.iter_mut().for_each(|subject| subject.findings.clear());
         }
         let mut asked = Vec::new();
@@ -73,13 +52,13 @@ impl Judge {
             // Boxed, so that its size is no cost to mail without a hit.
             for (subject, list, finding) in Box::pin(join_all(hits.into_iter().map(confirm))).await
             {
-                message.progress.finding_bytes += held_bytes(&finding);
+                message.look_ups.finding_bytes += held_bytes(&finding);
                 let findings = &mut message.subjects[subject].findings;
                 let place = findings.partition_point(|&(earlier, _)| earlier < list);
                 findings.insert(place, (list, finding));
             }
         }
-        message.progress.asked.extend(asked);
+        message.look_ups.asked.extend(asked);
         Ok(())
     }
 
@@ -94,7 +73,7 @@ impl Judge {
         let mut hits = Vec::new();
         let mut scratch = String::new();
         let mut candidates = 0;
-        let mut look_ups = 0;
+        let mut screened_count = 0;
         for position in lists {
             let (list, current) = &self.lists[position];
             let version = current.get();
@@ -107,8 +86,8 @@ impl Judge {
                 if depth == Depth::Verdict && !subject.origins().any(|origin| list.checks(origin)) {
                     continue;
                 }
-                look_ups += 1;
-                if look_ups % LOOK_UPS_PER_CHECK == 0 {
+                screened_count += 1;
+                if screened_count % LOOK_UPS_PER_CHECK == 0 {
                     budget.check()?;
                 }
                 let protected = &self.matching.protected;
@@ -135,10 +114,10 @@ impl Judge {
 
 /// The first subject that this version of a list has not seen. Drops other versions' findings.
 fn first_not_asked(message: &mut Message, list: usize, version: &Blocklist) -> usize {
-    match message.progress.asked.get(&list) {
+    match message.look_ups.asked.get(&list) {
         Some(asked) if asked.serial == version.serial => asked.subjects,
         Some(_) => {
-            message.progress.asked.remove(&list);
+            message.look_ups.asked.remove(&list);
             for subject in &mut message.subjects {
                 subject.findings.retain(|&(position, _)| position != list);
             }

@@ -2,8 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::look_up::Progress;
-use super::recipients::Transaction;
+use super::memo::{LookUps, Transaction};
 use crate::address::{
     Address, NULL_SENDER, Recipient, Syntax, TooManyAddresses, header_addresses, without_brackets,
 };
@@ -80,7 +79,7 @@ pub struct Message {
     forged_tags: u32,
     pub(super) message_id_hash: u64,
     pub(super) subjects: Vec<Subject>,
-    pub(super) progress: Progress,
+    pub(super) look_ups: LookUps,
     pub(super) transaction: Transaction,
     /// For each origin, the limit that it has passed.
     pub(super) over_limit: [Option<&'static str>; 4],
@@ -259,6 +258,6 @@ impl Message {
     /// About how much memory the sender has made us spend.
     pub fn held_bytes(&self) -> usize {
         let texts = self.sender.len() + self.from.len();
-        texts + self.address_bytes + self.header_bytes() + self.progress.held_bytes()
+        texts + self.address_bytes + self.header_bytes() + self.look_ups.held_bytes()
     }
 }

@@ -8,6 +8,7 @@ mod answer;
 mod audience;
 mod groups;
 mod look_up;
+mod memo;
 mod message;
 mod recipients;
 mod retries;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Message;
+use super::message::Message;
 use crate::address::Recipient;
 use crate::recent::RecentMap;
 

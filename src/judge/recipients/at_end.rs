@@ -1,142 +1,16 @@
-//! Gives each recipient the verdict that it would get alone, although SMTP has one answer for a
-//! whole message.
-//!
-//! - At `RCPT`, the first recipient sets what the transaction is for. One whose envelope verdict
-//!   cannot be carried out beside that is postponed with 452.
-//! - At the end, discarded recipients are removed if they can be. Any other difference gets 451,
-//!   and [`Retries`] separates the recipients at `RCPT` of the next attempt.
-//! - Recipients who would hold the others up for ever sit out an attempt.
-//! - Only where the MTA lets nobody be separated do all get one verdict that loses no mail.
+//! One answer for the whole message, and what to note for the recipients who will come back.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use super::answer::{Abilities, Answer, Discarding, Group};
-use super::message::{Absence, Absent};
-use super::retries::{Note, Notes, Retries, Turn};
-use super::{Message, MissingRecipients};
+use super::Recipients;
 use crate::address::Recipient;
+use crate::judge::answer::{Answer, Group};
+use crate::judge::message::{Absence, Absent, MissingRecipients};
+use crate::judge::retries::{Notes, Turn};
 use crate::verdict::{Decision, Reason, Verdict};
 
-/// What the recipients accepted so far have in common.
-#[derive(Default)]
-pub struct Transaction {
-    /// Their envelope verdict, and the list behind it.
-    verdict: Option<(Verdict, Option<Arc<str>>)>,
-    batch: Option<u64>,
-    coin: Option<u64>,
-    /// They have been told to sit out the next attempt.
-    is_blocking_others: bool,
-}
-
-/// The MTA's side of one question.
-pub struct Recipients<'a> {
-    pub message: &'a mut Message,
-    pub abilities: Abilities,
-    pub retries: &'a Retries,
-}
-
 impl Recipients<'_> {
-    /// The answer to the recipient added last, whose envelope verdict the group has.
-    pub fn admit(mut self, mut group: Group) -> Answer {
-        let verdict = group.decision.verdict;
-        if verdict.refuses() {
-            return Answer::for_group(group);
-        }
-        let is_first = self.message.transaction.verdict.is_none();
-        if !self.join_transaction(&group.decision) {
-            group.decision.overrule(Verdict::Defer, Reason::SendSeparately);
-            return Answer::for_group(group);
-        }
-        if verdict == Verdict::Discard && self.abilities.discard == Discarding::AtRecipient {
-            self.message.note_absence(Absence::Dropped);
-            return Answer::for_group(group);
-        }
-        if !self.abilities.act_at_recipient {
-            return Answer::default();
-        }
-        if verdict == Verdict::Discard && self.abilities.discard != Discarding::Blindly {
-            group.decision.overrule(Verdict::Accept, Reason::WaitsForData);
-        }
-        let mut answer = Answer::for_group(group);
-        // One tag serves them all.
-        if verdict == Verdict::Tag && !is_first {
-            answer.verdict = Verdict::Accept;
-        }
-        answer
-    }
-
-    /// Returns false if the last recipient is postponed instead.
-    fn join_transaction(&mut self, decision: &Decision) -> bool {
-        let Some(recipient) = self.message.recipients().last() else { return true };
-        let notes = (!self.retries.is_empty()).then(|| self.retries.about(self.message));
-        let note = notes.as_ref().map(|notes| notes.get(recipient)).unwrap_or_default();
-        let will_be_removed = decision.verdict == Verdict::Discard && self.can_remove(recipient);
-
-        let coin = &mut self.message.transaction.coin;
-        let sits_out = note.sits_out(|| *coin.get_or_insert_with(|| self.retries.new_coin()));
-        if sits_out || !self.fits(decision, note, will_be_removed) {
-            self.postpone(note);
-            return false;
-        }
-        if let Some((notes, recipient)) = notes.zip(self.message.recipients().last()) {
-            match (note.turn, note.batch) {
-                (Turn::Waiting, Some(_)) => notes.set_turn(recipient, Turn::Returned),
-                (Turn::Waiting | Turn::NeverAsked, _) => notes.set_turn(recipient, Turn::Any),
-                _ => {}
-            }
-        }
-        let transaction = &mut self.message.transaction;
-        transaction.batch = transaction.batch.or(note.batch);
-        if transaction.verdict.is_none() && !will_be_removed {
-            transaction.verdict = Some((decision.verdict, decision.list().cloned()));
-        }
-        true
-    }
-
-    fn fits(&self, decision: &Decision, note: Note, will_be_removed: bool) -> bool {
-        let transaction = &self.message.transaction;
-        let acts_now = self.abilities.act_at_recipient;
-        match (transaction.batch, note.batch) {
-            (Some(theirs), Some(own)) if theirs != own => return false,
-            // The whole message has shown that they agree, whatever the envelope says.
-            (Some(_), Some(_)) if !acts_now => return true,
-            _ => {}
-        }
-        let Some((verdict, list)) = &transaction.verdict else { return true };
-        let bears_other_tag =
-            acts_now && *verdict == Verdict::Tag && list.as_ref() != decision.list();
-        will_be_removed || (*verdict == decision.verdict && !bears_other_tag)
-    }
-
-    fn postpone(&mut self, note: Note) {
-        let notes = self.retries.about(self.message);
-        let Some((last, earlier)) = self.message.recipients().split_last() else { return };
-        if note.turn != Turn::Sometimes {
-            notes.set_turn(last, Turn::Waiting);
-        }
-        // Without a queue id, the MTA itself may have deferred those whom we accepted. If it
-        // does so at each attempt, this recipient must not wait behind them for ever.
-        let is_starved = note.turn == Turn::Waiting && self.message.queue_id.is_empty();
-        if is_starved && !self.message.transaction.is_blocking_others {
-            let absent = self.message.absent().iter().map(|absent| &absent.recipient);
-            for recipient in earlier.iter().chain(absent) {
-                notes.set_turn(recipient, Turn::Last);
-            }
-            self.message.transaction.is_blocking_others = true;
-        }
-        self.message.note_absence(Absence::Postponed);
-    }
-
-    fn can_remove(&self, recipient: &Recipient) -> bool {
-        match self.abilities.discard {
-            Discarding::ByRemoval => recipient.is_removable(),
-            Discarding::AtRecipient => true,
-            Discarding::WholeMessage | Discarding::Blindly => false,
-        }
-    }
-
-    /// The answer to the whole message. `absent` has the verdicts of [`Message::absent`].
+    /// The answer to the whole message. `absent` has the verdicts of the message's absent recipients.
     pub fn conclude(self, mut groups: Vec<Group>, absent: &[Verdict]) -> Answer {
         for group in &mut groups {
             if let Some(action) = self.not_offered(group.decision.verdict) {
