@@ -1,4 +1,7 @@
 //! One immutable version of a list: the filter first, then the store.
+//!
+//! A look-up gives the matching rules in order, and the judge chooses. If the store fails, the
+//! finding holds that error and no rules.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -20,7 +23,7 @@ const MANY_MATCHES: usize = 2000;
 
 /// What can be said about a version without looking into it.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Summary {
+pub struct VersionSummary {
     /// Names the content: equal files have equal versions, on every host.
     pub version: String,
     pub entries: u64,
@@ -31,7 +34,7 @@ pub struct Summary {
 pub struct Blocklist {
     /// Differs between any two instances, even of equal text under different settings.
     pub serial: u64,
-    pub summary: Summary,
+    pub summary: VersionSummary,
     /// A key is ruled out when every one of these rules it out.
     pub filters: Vec<Arc<BloomFilter>>,
     pub patterns: Patterns,
@@ -128,7 +131,7 @@ pub fn rank(rule: &Rule) -> u8 {
 
 impl Blocklist {
     pub fn new(
-        summary: Summary,
+        summary: VersionSummary,
         filters: Vec<Arc<BloomFilter>>,
         patterns: Patterns,
         store: Store,
@@ -138,7 +141,7 @@ impl Blocklist {
     }
 
     pub fn empty() -> Self {
-        let summary = Summary { version: "none".into(), ..Summary::default() };
+        let summary = VersionSummary { version: "none".into(), ..VersionSummary::default() };
         Self::new(summary, Vec::new(), Patterns::default(), Store::Empty)
     }
 
@@ -157,7 +160,10 @@ impl Blocklist {
         scratch: &mut String,
     ) -> Result<Screened, Exhausted> {
         let is_protected = self.summary.feed && protected.covers(address);
-        let mut details = (depth == Depth::Explanation).then(Box::<Details>::default);
+        let mut details = match depth {
+            Depth::Verdict => None,
+            Depth::Explanation => Some(Box::<Details>::default()),
+        };
         let only_addresses = is_protected && details.is_none();
 
         let kinds = if only_addresses { Kinds::ADDRESSES } else { Kinds::ALL };
@@ -254,7 +260,9 @@ impl Blocklist {
 
     /// Clears the flag of each address that this list might have anything to say about.
     pub fn screen_all(&self, addresses: &[Address], clean: &mut [bool]) {
-        let (mut hashes, mut owners, mut scratch) = (Vec::new(), Vec::new(), String::new());
+        let mut hashes = Vec::new();
+        let mut owners = Vec::new();
+        let mut scratch = String::new();
         for (index, address) in addresses.iter().enumerate() {
             for_each_key(address, self.summary.kinds, &mut scratch, |_, key| {
                 hashes.push(KeyHash::of(key.as_bytes()));
@@ -268,7 +276,9 @@ impl Blocklist {
         for filter in &self.filters {
             let mut hits = Vec::new();
             filter.might_contain_all(&hashes, &mut hits);
-            owners.iter().zip(hits).for_each(|(&owner, hit)| clean[owner] &= !hit);
+            for (&owner, hit) in owners.iter().zip(hits) {
+                clean[owner] &= !hit;
+            }
         }
     }
 }

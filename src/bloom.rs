@@ -1,5 +1,6 @@
 //! Guava's Bloom filter (strategy `MURMUR128_MITZ_64`), bit for bit.
 //!
+//! It never rules out a key that was inserted, and passes others at about the rate asked for.
 //! The hashing is frozen: saved and exported filters depend on it.
 
 use std::f64::consts::LN_2;
@@ -38,13 +39,13 @@ impl KeyHash {
 
 /// Maps a probe to its word and bit: Guava's `(probe & MAX) % bits`, without a division.
 #[derive(Clone, Copy)]
-struct Layout {
+struct BitLocator {
     words: u64,
     reciprocal: u64,
     shift: u32,
 }
 
-impl Layout {
+impl BitLocator {
     fn new(words: u64) -> Self {
         // Rounding 2^(57 + shift) / words up gives exact quotients of 57-bit numbers.
         let shift = words.next_power_of_two().trailing_zeros();
@@ -74,7 +75,7 @@ fn prefetch(word: *const u64) {
 pub struct BloomFilter {
     /// A mapping of its own gets huge pages, and goes back to the system when dropped.
     memory: MmapMut,
-    layout: Layout,
+    locator: BitLocator,
     rounds: u8,
 }
 
@@ -90,7 +91,7 @@ impl BloomFilter {
         let memory = MmapMut::map_anon(words as usize * 8)?;
         // Only a hint: without huge pages the filter is slower, not wrong.
         let _ = memory.advise(Advice::HugePage);
-        Ok(Self { memory, layout: Layout::new(words), rounds })
+        Ok(Self { memory, locator: BitLocator::new(words), rounds })
     }
 
     /// Restores a filter of `len` bytes, which `fill` supplies as [`Self::as_bytes`] gave them.
@@ -125,7 +126,7 @@ impl BloomFilter {
     pub fn insert(&mut self, hash: KeyHash) {
         let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.memory);
         for round in 0..self.rounds {
-            let (word, bit) = self.layout.locate(hash.probe(round));
+            let (word, bit) = self.locator.locate(hash.probe(round));
             words[word] |= bit.to_le();
         }
     }
@@ -133,22 +134,25 @@ impl BloomFilter {
     /// Like [`Self::insert`] for each hash, but a bit is set only once its word has been fetched.
     pub fn insert_all(&mut self, hashes: impl IntoIterator<Item = KeyHash>) {
         let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.memory);
-        let (mut waiting, mut next) = ([(0, 0); FETCHES], 0);
+        let mut waiting = [(0, 0); FETCHES];
+        let mut next = 0;
         for hash in hashes {
             for round in 0..self.rounds {
-                let place = self.layout.locate(hash.probe(round));
+                let place = self.locator.locate(hash.probe(round));
                 prefetch(words.as_ptr().wrapping_add(place.0));
                 let (word, bit) = std::mem::replace(&mut waiting[next], place);
                 words[word] |= bit.to_le();
                 next = (next + 1) % FETCHES;
             }
         }
-        waiting.into_iter().for_each(|(word, bit)| words[word] |= bit.to_le());
+        for (word, bit) in waiting {
+            words[word] |= bit.to_le();
+        }
     }
 
     #[inline]
     fn is_set(&self, words: &[u64], probe: u64) -> bool {
-        let (word, bit) = self.layout.locate(probe);
+        let (word, bit) = self.locator.locate(probe);
         words[word] & bit.to_le() != 0
     }
 
@@ -163,14 +167,15 @@ impl BloomFilter {
     pub fn might_contain_all(&self, hashes: &[KeyHash], answers: &mut Vec<bool>) {
         let words = self.words();
         for batch in hashes.chunks(BATCH) {
-            let mut standing: [u8; BATCH] = std::array::from_fn(|index| index as u8);
+            // The positions in the batch that no round has ruled out yet.
+            let mut undecided: [u8; BATCH] = std::array::from_fn(|index| index as u8);
             let mut count = batch.len();
             for round in 0..self.rounds {
                 // Each round drops half of the misses, with no branch to mispredict.
                 let mut kept = 0;
                 for at in 0..count {
-                    let index = standing[at];
-                    standing[kept] = index;
+                    let index = undecided[at];
+                    undecided[kept] = index;
                     let probe = batch[usize::from(index)].probe(round);
                     kept += usize::from(self.is_set(words, probe));
                 }
@@ -178,7 +183,7 @@ impl BloomFilter {
             }
             let first = answers.len();
             answers.resize(first + batch.len(), false);
-            for &index in &standing[..count] {
+            for &index in &undecided[..count] {
                 answers[first + usize::from(index)] = true;
             }
         }
@@ -186,13 +191,13 @@ impl BloomFilter {
 
     /// The chance of a false positive, from the share of bits that are set.
     pub fn false_positive_rate(&self) -> f64 {
-        let set: u64 = self.words().iter().map(|w| u64::from(w.count_ones())).sum();
-        (set as f64 / (self.layout.words * 64) as f64).powi(self.rounds.into())
+        let set: u64 = self.words().iter().map(|word| u64::from(word.count_ones())).sum();
+        (set as f64 / (self.locator.words * 64) as f64).powi(self.rounds.into())
     }
 
     /// Writes what Guava's `BloomFilter.readFrom` reads.
     pub fn write_guava(&self, mut out: impl Write) -> io::Result<()> {
-        let words = i32::try_from(self.layout.words)
+        let words = i32::try_from(self.locator.words)
             .map_err(|_| io::Error::other("the filter is too large for Guava"))?;
         out.write_all(&[GUAVA_STRATEGY, self.rounds])?;
         out.write_all(&words.to_be_bytes())?;
@@ -214,7 +219,7 @@ mod tests {
     #[test]
     fn ten_million_integers_give_guavas_false_positives() {
         let mut filter = BloomFilter::new(10_000_000, 0.001);
-        assert_eq!((filter.layout.words, filter.rounds), (2_246_499, 10));
+        assert_eq!((filter.locator.words, filter.rounds), (2_246_499, 10));
         filter.insert_all(hashes(0..10_000_000));
         let mut answers = Vec::new();
         filter.might_contain_all(&hashes(10_000_000..20_000_000), &mut answers);
@@ -233,12 +238,14 @@ mod tests {
 
     #[test]
     fn batches_agree_with_single_keys() {
-        let (mut single, mut bulk) = (BloomFilter::new(900, 0.1), BloomFilter::new(900, 0.1));
+        let mut single = BloomFilter::new(900, 0.1);
+        let mut bulk = BloomFilter::new(900, 0.1);
         hashes(0..1000).into_iter().for_each(|h| single.insert(h));
         bulk.insert_all(hashes(0..1000));
         assert_eq!(single.as_bytes(), bulk.as_bytes());
 
-        let (asked, mut answers) = (hashes(500..3001), Vec::new());
+        let asked = hashes(500..3001);
+        let mut answers = Vec::new();
         bulk.might_contain_all(&asked, &mut answers);
         let one_by_one: Vec<_> = asked.iter().map(|&h| bulk.might_contain(h)).collect();
         assert_eq!(answers, one_by_one);
@@ -253,7 +260,7 @@ mod tests {
             for probe in [0, u64::MAX, words * 64, words * 64 - 1, rng.u64(..)] {
                 let index = (probe & i64::MAX as u64) % (words * 64);
                 let expected = ((index / 64) as usize, 1 << (index % 64));
-                assert_eq!(Layout::new(words).locate(probe), expected);
+                assert_eq!(BitLocator::new(words).locate(probe), expected);
             }
         }
     }

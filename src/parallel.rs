@@ -1,4 +1,4 @@
-//! Spreads a job over the cores.
+//! Spreads a job over the cores. Results come in order, and a panic in any share is passed on.
 
 use std::thread;
 

@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use super::update::{draft_beside, replace};
 use super::{Outcome, file_error, lists, note};
 use crate::config::Config;
+use crate::load::replace::DraftFile;
 use crate::text::counted;
 
 #[derive(clap::Args)]
@@ -29,11 +29,11 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
     if args.file == Path::new("-") {
         filter.write_guava(BufWriter::new(io::stdout().lock()))?;
     } else {
-        let draft = draft_beside(&args.file)?;
+        let draft = DraftFile::beside(&args.file)?;
         filter
-            .write_guava(BufWriter::new(draft.as_file()))
+            .write_guava(BufWriter::new(draft.file()))
             .map_err(|error| file_error(&args.file, error))?;
-        replace(draft, &args.file)?;
+        draft.put_at(&args.file)?;
     }
     let patterns = blocklist.patterns.rules().len() as u64;
     if patterns > 0 {

@@ -21,12 +21,12 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-struct Findings<W> {
+struct LintOutput<W> {
     out: W,
     count: u64,
 }
 
-impl<W: Write> Findings<W> {
+impl<W: Write> LintOutput<W> {
     fn add(&mut self, text: &str) -> io::Result<()> {
         self.count += 1;
         writeln!(self.out, "{}", Printable(text))
@@ -39,7 +39,7 @@ impl<W: Write> Findings<W> {
 
 pub fn run(args: &Args, setup: &Setup) -> Outcome {
     let config = lists_to_check(args, setup)?;
-    let mut findings = Findings { out: BufWriter::new(io::stdout().lock()), count: 0 };
+    let mut output = LintOutput { out: BufWriter::new(io::stdout().lock()), count: 0 };
     let mut earlier = Vec::new();
     let mut entries = 0;
     let mut unreadable = 0;
@@ -49,16 +49,18 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
         }
         let Some(file) = list.file() else { continue };
         let loaded = lists::loading(file, |loader| {
-            loader.open().and_then(|(handle, stamp)| loader.load_file(&handle, stamp, None))
+            let (handle, stamp) = loader.open()?;
+            loader.load_file(&handle, stamp, None)
         });
         if let Ok(version) = &loaded {
             let precedence = Precedence::new(&config, &earlier, list, version);
-            check_lines(&file.path, version, &precedence, &mut findings)?;
+            check_lines(&file.path, version, &precedence, &mut output)?;
         }
-        let guarded = |version: Version| {
-            lists::feed_refusal(&config, list, &version).map_or(Ok(version), Err)
+        let admitted = |version: Version| match lists::feed_refusal(&config, list, &version) {
+            Some(refusal) => Err(refusal),
+            None => Ok(version),
         };
-        match loaded.and_then(Version::usable).and_then(guarded) {
+        match loaded.and_then(Version::usable).and_then(admitted) {
             Ok(version) => {
                 entries += version.entries();
                 earlier.push((list.clone(), version));
@@ -67,31 +69,31 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
                 if matches!(error, LoadError::Refused(_))
                     || (error.is_missing() && file.options.feed) =>
             {
-                findings.add(&error.describe(&file.path))?;
+                output.add(&error.describe(&file.path))?;
             }
             Err(error) => {
-                findings.out.flush()?;
+                output.out.flush()?;
                 note(error.describe(&file.path));
                 unreadable += 1;
             }
         }
     }
     if unreadable > 0 {
-        findings.out.flush()?;
+        output.out.flush()?;
         return Err(Failure::Message(format!(
             "{} could not be checked",
             counted(unreadable, "list", "lists")
         )));
     }
-    let found = if findings.count == 0 {
+    let found = if output.count == 0 {
         "no problems".into()
     } else {
-        counted(findings.count, "problem", "problems")
+        counted(output.count, "problem", "problems")
     };
     let lists = counted(config.lists.len() as u64, "list", "lists");
-    writeln!(findings.out, "{lists}, {}: {found}", counted(entries, "entry", "entries"))?;
-    findings.out.flush()?;
-    Ok(findings.count == 0)
+    writeln!(output.out, "{lists}, {}: {found}", counted(entries, "entry", "entries"))?;
+    output.out.flush()?;
+    Ok(output.count == 0)
 }
 
 /// A named file that is a configured list is checked with that list's settings.
@@ -104,16 +106,19 @@ fn lists_to_check(args: &Args, setup: &Setup) -> Result<Config, Failure> {
         _ => {}
     }
     let mut config = Setup { lists: args.files.clone(), ..Setup::default() }.load()?;
-    let configured = if setup.file.is_some() {
-        setup.load()?.lists
-    } else {
-        setup.load().map_or(Vec::new(), |c| c.lists)
+    let configured = match setup.load() {
+        Ok(configured) => configured.lists,
+        Err(error) if setup.file.is_some() => return Err(error.into()),
+        Err(_) => Vec::new(),
     };
     let place = |list: &List| list.file()?.path.canonicalize().ok();
     for list in &mut config.lists {
-        let twin =
-            configured.iter().find(|twin| place(twin).is_some() && place(twin) == place(list));
-        *list = twin.unwrap_or(list).clone();
+        let Some(own_place) = place(list) else { continue };
+        if let Some(same) =
+            configured.iter().find(|other| place(other).as_ref() == Some(&own_place))
+        {
+            *list = same.clone();
+        }
     }
     Ok(config)
 }
@@ -122,30 +127,30 @@ fn check_lines(
     path: &Path,
     version: &Version,
     precedence: &Precedence,
-    findings: &mut Findings<impl Write>,
+    output: &mut LintOutput<impl Write>,
 ) -> io::Result<()> {
     let postfix = PostfixCheck::of(version)?;
     let reads_every_line = postfix.is_some() || precedence.can_find_anything();
     let mut overruled = overruled(version, usize::MAX)?.into_iter().peekable();
     let mut parser = version.store.parser();
-    let chunks = version.store.text.chunks();
-    for placed in chunks.filter(|placed| reads_every_line || placed.chunk.problems > 0) {
+    let chunks = version.store.text().chunks();
+    for placed in chunks.filter(|placed| reads_every_line || placed.counts().problems > 0) {
         placed.visit_lines(&mut parser, |number, line, parsed| {
             while let Some(complaint) = overruled.next_if(|complaint| complaint.line < number) {
-                findings.add_at(path, &complaint)?;
+                output.add_at(path, &complaint)?;
             }
             let difference = postfix.as_ref().and_then(|check| check.difference(line, parsed));
             let action = parsed.wording.action;
             let losses =
                 parsed.entries().filter_map(|(kind, key)| precedence.loss(kind, key, action));
             for problem in difference.into_iter().chain(losses) {
-                findings.add_at(path, &Complaint::new(number, problem))?;
+                output.add_at(path, &Complaint::new(number, problem))?;
             }
             for complaint in Complaint::of_line(version, number, parsed) {
-                findings.add_at(path, &complaint)?;
+                output.add_at(path, &complaint)?;
             }
             Ok(())
         })?;
     }
-    overruled.try_for_each(|complaint| findings.add_at(path, &complaint))
+    overruled.try_for_each(|complaint| output.add_at(path, &complaint))
 }

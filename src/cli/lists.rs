@@ -7,15 +7,16 @@ use crate::blocklist::Blocklist;
 use crate::config::{Config, List, ListFile};
 use crate::daemon::{progress, raise_file_limit};
 use crate::fleet::{Channel, Publication};
-use crate::load::admit::{self, Admission, Fallback, LastGood};
-use crate::load::{LoadError, Loader, Progress, Saved, Version, Workspace, list_folder};
+use crate::load::admit::{self, Fallback};
+use crate::load::{LoadError, LoadProgress, Loader, Saved, Version, list_folder};
+use crate::store::disk::Workspace;
 
 /// Runs a job with a loader that leaves no files behind.
 pub fn loading<T>(list: &ListFile, job: impl FnOnce(&Loader<'_>) -> T) -> T {
     // Each loaded list keeps a file open, and a shell's usual limit is 1,024.
     static RAISE_LIMIT: Once = Once::new();
     RAISE_LIMIT.call_once(|| _ = raise_file_limit());
-    let progress = Progress::default();
+    let progress = LoadProgress::default();
     let loader = Loader { list, workspace: Workspace::Scratch, progress: &progress };
     progress::shown(&list.path, &progress, || job(&loader))
 }
@@ -45,11 +46,7 @@ pub fn on_disk(config: &Config, list: &List) -> Result<Version, Failure> {
 /// Why the daemon would refuse this version of a feed, if it would.
 pub fn feed_refusal(config: &Config, list: &List, version: &Version) -> Option<LoadError> {
     let file = list.file().filter(|file| file.options.feed)?;
-    let saved = saved(config, list);
-    match admit::admission(file, saved.as_ref().map(LastGood::from), version) {
-        Admission::Refuse { loss } => Some(LoadError::Refused(loss)),
-        Admission::Admit | Admission::Hold { .. } => None,
-    }
+    admit::feed_refusal(file, saved(config, list).as_ref(), version).map(LoadError::Refused)
 }
 
 /// What Redis holds now, or else what the daemon last took from it.
@@ -57,15 +54,17 @@ fn followed(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
     let channel = Channel::open(config, list)?;
     let fetched =
         channel.require_current().and_then(|current| Publication::fetch(&channel, &current.id));
-    let publication = fetched.or_else(|error| {
-        let saved =
-            Publication::restore(&channel, &list_folder(&config.state_dir, list)).ok().flatten();
-        let cause = format!("list {}: {error}", list.name);
-        saved
-            .inspect(|_| note(format!("{cause}; using the saved filter")))
-            .ok_or(Failure::Message(cause))
-    });
-    Ok(publication?.blocklist)
+    let cause = match fetched {
+        Ok(publication) => return Ok(publication.blocklist),
+        Err(error) => format!("list {}: {error}", list.name),
+    };
+    match Publication::restore(&channel, &list_folder(&config.state_dir, list)) {
+        Ok(Some(saved)) => {
+            note(format!("{cause}; using the saved filter"));
+            Ok(saved.blocklist)
+        }
+        Ok(None) | Err(_) => Err(Failure::Message(cause)),
+    }
 }
 
 /// The list as its source has it now, or else what the daemon would fall back on.

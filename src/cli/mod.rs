@@ -20,7 +20,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::config::{Config, ConfigError, Setup};
 use crate::daemon::{self, StartError};
-use crate::store::StoreError;
+use crate::fleet::FleetError;
+use crate::load::replace::ReplaceError;
 use crate::text::Printable;
 
 /// sysexits.h's code for a configuration that cannot work.
@@ -97,7 +98,9 @@ enum Failure {
     #[error("{0}")]
     Io(#[from] io::Error),
     #[error("{0}")]
-    Store(#[from] StoreError),
+    Fleet(#[from] FleetError),
+    #[error("{0}")]
+    Replace(#[from] ReplaceError),
 }
 
 /// True if all is well; false for a refusal or a finding.

@@ -16,7 +16,8 @@ pub struct Args {
 
 pub fn run(args: &Args, config: &Config) -> Outcome {
     let list = config.list(&args.list)?;
-    let (channel, version) = (Channel::open(config, list)?, lists::on_disk(config, list)?);
+    let channel = Channel::open(config, list)?;
+    let version = lists::on_disk(config, list)?;
     let file = lists::file_of(list)?;
     // What the daemon would refuse to serve here is not served everywhere else.
     if let Some(refusal) = lists::feed_refusal(config, list, &version) {

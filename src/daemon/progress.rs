@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use crate::load::Progress;
+use crate::load::LoadProgress;
 use crate::text::{Printable, grouped};
 
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-pub fn shown<T>(path: &Path, progress: &Progress, job: impl FnOnce() -> T) -> T {
+pub fn shown<T>(path: &Path, progress: &LoadProgress, job: impl FnOnce() -> T) -> T {
     if !stderr().is_terminal() {
         return job();
     }

@@ -1,29 +1,26 @@
 //! Writes a version to Redis under a new id, and then moves the pointer to it.
+//!
+//! Followers see nothing until the last step, and what a killed publisher leaves expires.
 
-use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
-use bytemuck::{Pod, Zeroable};
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{
-    Channel, Current, DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, FORMAT, FilterShape,
-    filter_field,
+use super::channel::{Channel, CurrentPublication};
+use super::description::{
+    DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, FORMAT, FilterShape, filter_field,
 };
+use super::failure::FleetError;
+use super::records::{KeyRecords, PARTITIONS};
 use crate::blocklist::Blocklist;
-use crate::load::{Spill, random_secret};
-use crate::parallel::{in_parallel, threads};
-use crate::parse::{Options, Wording};
-use crate::store::StoreError;
 use crate::store::disk::DiskStore;
-use crate::store::redis::bucket::{COMMON_EFFECTS, Digest, Effect, Layout};
+use crate::store::random_secret;
+use crate::store::redis::bucket::{BucketLayout, COMMON_EFFECTS};
 
 /// An unfinished publication expires this long after its publisher's last write.
 const DRAFT_SECONDS: i64 = 30;
-const PARTITIONS: usize = 256;
 const BATCH_BYTES: usize = 1 << 20;
 /// The replaced publication stays this long, and a second more for each MB that followers must
 /// fetch. The one before it goes almost at once, so that a run of edits cannot fill Redis.
@@ -46,70 +43,8 @@ const SWITCH: &str = "
     if redis.call('TTL', KEYS[4]) > tonumber(ARGV[5]) then redis.call('EXPIRE', KEYS[4], ARGV[5]) end
     return 'done'";
 
-/// Sorts by digest, and then in file order.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Record {
-    digest: Digest,
-    position: u64,
-    line: u32,
-    effect: u32,
-}
-
-/// Numbers the different wordings of a list's actions.
-#[derive(Default)]
-struct Effects {
-    all: Vec<Effect>,
-    numbers: HashMap<Wording, u32>,
-}
-
-impl Effects {
-    fn number(&mut self, wording: &Wording, options: &Options) -> u32 {
-        *self.numbers.entry(wording.clone()).or_insert_with(|| {
-            self.all.push(Effect { action: wording.action, reply: wording.reply(options) });
-            self.all.len() as u32 - 1
-        })
-    }
-}
-
-/// Digests every key, into one partition of a spill for each first byte.
-fn gather<'a>(
-    store: &DiskStore,
-    layout: &Layout,
-    scratch: &'a Path,
-) -> io::Result<(Vec<Spill<'a, Record>>, Vec<Effect>)> {
-    let (chunks, effects) = (Mutex::new(store.text.chunks()), Mutex::new(Effects::default()));
-    let next_chunk = || chunks.lock().next();
-    let spills = in_parallel(threads(), |_| {
-        let mut spill = Spill::new(scratch, PARTITIONS, 1024);
-        let mut parser = store.parser();
-        // Most lines say what the one before said, and so need no lock.
-        let mut last = None::<(Wording, u32)>;
-        while let Some(placed) = next_chunk() {
-            store.checked(placed.visit_lines(&mut parser, |number, line, parsed| {
-                for (_, key) in parsed.entries().filter(|(kind, _)| !kind.is_pattern()) {
-                    last.take_if(|(wording, _)| *wording != parsed.wording);
-                    let &mut (_, effect) = last.get_or_insert_with(|| {
-                        (
-                            parsed.wording.clone(),
-                            effects.lock().number(&parsed.wording, &store.options),
-                        )
-                    });
-                    let (digest, position) =
-                        (layout.digest(key), placed.position + line.start as u64);
-                    let line = number.try_into().unwrap_or(u32::MAX);
-                    spill.push(digest.0[0].into(), Record { digest, position, line, effect })?;
-                }
-                Ok(())
-            }))?;
-        }
-        Ok(spill)
-    });
-    Ok((spills.into_iter().collect::<io::Result<_>>()?, effects.into_inner().all))
-}
-
 /// A publication that the pointer does not name yet.
-struct Draft<'a> {
+struct PublicationDraft<'a> {
     channel: &'a Channel,
     key: String,
     pending: Option<redis::Cmd>,
@@ -117,8 +52,8 @@ struct Draft<'a> {
     fields: u64,
 }
 
-impl Draft<'_> {
-    fn set(&mut self, field: impl redis::ToRedisArgs, value: &[u8]) -> Result<(), StoreError> {
+impl PublicationDraft<'_> {
+    fn set(&mut self, field: impl redis::ToRedisArgs, value: &[u8]) -> Result<(), FleetError> {
         let command =
             self.pending.get_or_insert_with(|| redis::cmd("HSET").arg(&self.key).to_owned());
         command.arg(field).arg(value);
@@ -127,7 +62,7 @@ impl Draft<'_> {
         if self.pending_bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> Result<(), StoreError> {
+    fn flush(&mut self) -> Result<(), FleetError> {
         let Some(command) = self.pending.take() else { return Ok(()) };
         self.pending_bytes = 0;
         let mut commands = redis::pipe();
@@ -137,37 +72,33 @@ impl Draft<'_> {
 
     fn write_buckets(
         &mut self,
-        layout: &Layout,
-        spills: &[Spill<'_, Record>],
-        effects: &[Effect],
-    ) -> Result<(), StoreError> {
-        let (mut records, mut bucket, mut number) = (Vec::<Record>::new(), Vec::new(), 0);
-        let mut advance_to = |wanted: u64, bucket: &mut Vec<u8>| {
+        layout: &BucketLayout,
+        keys: &KeyRecords<'_>,
+    ) -> Result<(), FleetError> {
+        let mut records = Vec::new();
+        let mut bucket = Vec::new();
+        let mut number = 0;
+        // Sends the bucket that is being filled, and any empty ones before the wanted one.
+        let mut advance_to = |wanted: u64, bucket: &mut Vec<u8>| -> Result<(), FleetError> {
             while number < wanted {
                 layout.seal(number, bucket);
                 self.set(number, bucket)?;
                 bucket.clear();
                 number += 1;
             }
-            Ok::<(), StoreError>(())
+            Ok(())
         };
         for partition in 0..PARTITIONS {
-            records.clear();
-            for spill in spills {
-                spill.visit(partition, |block| records.extend_from_slice(block))?;
-            }
-            records.sort_unstable_by_key(|record| {
-                (u128::from_be_bytes(record.digest.0), record.position)
-            });
-            records.dedup_by_key(|record| record.digest);
+            keys.read_partition(partition, &mut records)?;
             for record in &records {
                 advance_to(layout.bucket_of(record.digest), &mut bucket)?;
-                Layout::push_record(
+                let effect = record.effect as usize;
+                BucketLayout::push_record(
                     &mut bucket,
                     record.digest,
                     record.line,
-                    record.effect as usize,
-                    effects,
+                    effect,
+                    &keys.effects,
                 );
             }
         }
@@ -180,8 +111,8 @@ impl Draft<'_> {
         blocklist: &Blocklist,
         store: &DiskStore,
         scratch: &Path,
-    ) -> Result<(), StoreError> {
-        let (spills, effects) = gather(store, &description.layout, scratch)?;
+    ) -> Result<(), FleetError> {
+        let keys = KeyRecords::gather(store, &description.layout, scratch)?;
         let mut begin = redis::pipe();
         begin
             .cmd("EVAL")
@@ -191,8 +122,8 @@ impl Draft<'_> {
             .arg(DESCRIPTION_FIELD)
             .arg(DRAFT_SECONDS);
         self.channel.transfer::<()>(begin)?;
-        self.write_buckets(&description.layout, &spills, &effects)?;
-        description.layout.effects = effects.into_iter().take(COMMON_EFFECTS).collect();
+        self.write_buckets(&description.layout, &keys)?;
+        description.layout.effects = keys.effects.into_iter().take(COMMON_EFFECTS).collect();
         for (index, filter) in blocklist.filters.iter().enumerate() {
             let bytes = filter.as_bytes();
             description.filters.push(FilterShape {
@@ -208,41 +139,43 @@ impl Draft<'_> {
         self.flush()
     }
 
-    fn make_current(&self, current: &Current, grace: u64) -> Result<(), StoreError> {
+    fn make_current(&self, current: &CurrentPublication, grace: u64) -> Result<(), FleetError> {
         let channel = self.channel;
         loop {
             let before = channel.pointer()?;
-            let older = [0, 3].map(|word| before.split(' ').nth(word).unwrap_or_default());
-            let after =
-                format!("{} {} {} {}", current.id, current.content, current.fields, older[0]);
+            let word = |number| before.split(' ').nth(number).unwrap_or_default();
+            let replaced = word(0);
+            let one_before = word(3);
+            let after = format!("{} {} {} {replaced}", current.id, current.content, current.fields);
             let mut commands = redis::pipe();
             commands.cmd("EVAL").arg(SWITCH).arg(4).arg(channel.pointer_key()).arg(&self.key);
-            commands.arg(&older.map(|id| channel.publication_key(id))).arg(&before).arg(after);
+            commands
+                .arg(channel.publication_key(replaced))
+                .arg(channel.publication_key(one_before));
+            commands.arg(&before).arg(after);
             commands.arg(current.fields).arg(grace).arg(LAST_GRACE_SECONDS);
-            match channel.transfer::<(String,)>(commands)?.0.as_str() {
+            let (answer,): (String,) = channel.transfer(commands)?;
+            match answer.as_str() {
                 "done" => return Ok(()),
                 "raced" => {}
-                _ => return Err("Redis lost part of the list while it was being published".into()),
+                _ => return Err(FleetError::DraftLost),
             }
         }
     }
 }
 
-/// Publishes a list that was loaded from a file. `content` is its [`Current::content`].
+/// Publishes a list that was loaded from a file. `content` is its [`CurrentPublication::content`].
 pub fn publish(
     channel: &Channel,
     blocklist: &Blocklist,
     content: String,
     loaded: Timestamp,
     scratch: &Path,
-) -> Result<Current, StoreError> {
-    let store = blocklist.store.on_disk().ok_or("the list has no file yet")?;
+) -> Result<CurrentPublication, FleetError> {
+    let store = blocklist.store.on_disk().ok_or(FleetError::NoFile)?;
     // A feed's DUNNO entries are stored, though not counted.
-    let lines = store
-        .text
-        .chunks()
-        .map(|placed| u64::from(placed.chunk.good_lines + placed.chunk.bad_lines))
-        .sum();
+    let counts = store.text().counts();
+    let lines = counts.good_lines + counts.bad_lines;
     let salt = random_secret();
     let id = format!("{:014}-{:016x}{:016x}", Timestamp::now().as_millisecond(), salt[0], salt[1]);
     let mut description = Description {
@@ -250,11 +183,11 @@ pub fn publish(
         id: id.clone(),
         summary: blocklist.summary.clone(),
         loaded,
-        layout: Layout::new(salt, blocklist.summary.entries.max(lines)),
+        layout: BucketLayout::new(salt, blocklist.summary.entries.max(lines)),
         filters: Vec::new(),
         patterns: blocklist.patterns.rules().to_vec(),
     };
-    let mut draft = Draft {
+    let mut draft = PublicationDraft {
         channel,
         key: channel.publication_key(&id),
         pending: None,
@@ -266,7 +199,7 @@ pub fn publish(
         let _ = channel.transfer::<()>(redis::pipe().unlink(&draft.key).to_owned());
         return Err(error);
     }
-    let current = Current { id, content, fields: draft.fields };
+    let current = CurrentPublication { id, content, fields: draft.fields };
     let megabytes = description.filters.iter().map(|shape| shape.len >> 20).sum::<u64>();
     draft.make_current(&current, GRACE_SECONDS + megabytes)?;
     Ok(current)

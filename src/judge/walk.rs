@@ -128,8 +128,10 @@ fn weigh(decision: &mut Decision, finding: &Finding, origin: Origin, list: &List
         Ok([first, ..]) => first,
         Err(error) if !list.dry_run => {
             if decision.verdict < Verdict::Defer {
-                let reason =
-                    Reason::StoreFailed { list: list.name.clone(), cause: error.0.clone() };
+                let reason = Reason::StoreFailed {
+                    list: list.name.clone(),
+                    cause: error.to_string().into(),
+                };
                 decision.overrule(Verdict::Defer, reason);
                 decision.matched = None;
             }

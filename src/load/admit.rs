@@ -2,10 +2,13 @@
 //!
 //! The daemon and the commands both ask here, so `check` judges by what the daemon would serve.
 
-use super::{LoadError, Loader, Saved, Stamp, Version, approval};
+use super::approval;
+use super::failure::{LoadError, Loss, Refusal};
+use super::loader::Loader;
+use super::stamp::Stamp;
+use super::version::{Saved, Version};
 use crate::config::ListFile;
-use crate::store::text::StoredText;
-use crate::text::grouped;
+use crate::store::disk::StoredText;
 
 /// The version that a new one is measured against.
 #[derive(Clone, Copy)]
@@ -31,17 +34,19 @@ pub enum Admission {
     Admit,
     /// It has shrunk, as a file does in the middle of a save. It may go live if it stays so.
     Hold {
-        loss: String,
+        loss: Loss,
     },
     /// A feed has shrunk, and nobody has approved that.
     Refuse {
-        loss: String,
+        loss: Loss,
     },
 }
 
 pub fn admission(list: &ListFile, last_good: Option<LastGood<'_>>, new: &Version) -> Admission {
     let Some(last_good) = last_good else { return Admission::Admit };
-    let Some(loss) = shrinkage(last_good.entries, new.entries()) else { return Admission::Admit };
+    let Some(loss) = Loss::between(last_good.entries, new.entries()) else {
+        return Admission::Admit;
+    };
     // The same text can give fewer entries under new settings.
     if last_good.id == new.id() || approval::is_given(&list.path, new.id()) {
         Admission::Admit
@@ -52,11 +57,34 @@ pub fn admission(list: &ListFile, last_good: Option<LastGood<'_>>, new: &Version
     }
 }
 
-/// Describes the loss, if so many entries are gone that the file is more likely broken than edited.
-pub fn shrinkage(before: u64, after: u64) -> Option<String> {
-    (after * 2 < before).then(|| {
-        format!("it has lost over half its entries, from {} to {}", grouped(before), grouped(after))
-    })
+/// Why the daemon would refuse this version of a feed, if it would.
+pub fn feed_refusal(list: &ListFile, saved: Option<&Saved>, new: &Version) -> Option<Refusal> {
+    match admission(list, saved.map(LastGood::from), new) {
+        Admission::Refuse { loss } => Some(Refusal::Shrunk(loss)),
+        Admission::Admit | Admission::Hold { .. } => None,
+    }
+}
+
+/// Why a download should not replace the list's file, which now holds `current` if it is usable.
+pub fn download_refusal(
+    list: &ListFile,
+    saved: Option<&Saved>,
+    current: Option<&Version>,
+    download: &Version,
+) -> Option<Refusal> {
+    if let Some(refusal) = feed_refusal(list, saved, download) {
+        return Some(refusal);
+    }
+    let before = match (current, saved) {
+        (Some(current), _) => current.entries(),
+        (None, Some(saved)) => saved.entries(),
+        (None, None) => 0,
+    };
+    match Loss::between(before, download.entries()) {
+        Some(loss) => Some(Refusal::Shrunk(loss)),
+        None if download.entries() == 0 => Some(Refusal::Empty),
+        None => None,
+    }
 }
 
 /// What serves while the file cannot.
@@ -77,7 +105,7 @@ pub fn fallback<V>(list: &ListFile, last_good: Option<V>, error: &LoadError) -> 
 
 /// The saved version, built again if another release or other settings saved it.
 pub fn restore(loader: &Loader<'_>, saved: &Saved) -> Result<Version, LoadError> {
-    loader.reopen(saved).or_else(|_| rebuild(loader, &saved.text, saved.loaded(), saved.stamp()))
+    loader.reopen(saved).or_else(|_| rebuild(loader, saved.text(), saved.loaded(), saved.stamp()))
 }
 
 /// A version built again from its stored text. It keeps the length of the file that it came from,

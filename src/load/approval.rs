@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 /// The file that holds the approved version's id.
 pub fn path_for(list: &Path) -> PathBuf {
     let mut name = OsString::from(".");
-    name.extend([list.file_name().unwrap_or_default(), ".forced".as_ref()]);
+    name.push(list.file_name().unwrap_or_default());
+    name.push(".forced");
     list.with_file_name(name)
 }
 

@@ -1,17 +1,20 @@
 //! What is wrong with a version's lines. A load only counts; the words are made here, on demand.
+//!
+//! That reads the saved text again, so it fails if the text is damaged.
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::{LoadError, Version};
+use super::failure::{BadLines, LoadError, Refusal};
+use super::version::Version;
 use crate::address::Address;
 use crate::blocklist::Depth;
 use crate::parse::{Parsed, Parser, Problem, Severity, Topic, likely_cause};
 use crate::rule::{Rule, sample_senders};
-use crate::store::file::ReadMode;
-use crate::store::text::Placed;
-use crate::text::{counted, grouped};
+use crate::store::disk::{LineCounts, PlacedChunk};
+use crate::text::counted;
 
 const BAD_LINES_ALWAYS_ALLOWED: u64 = 5;
 
@@ -60,15 +63,17 @@ impl Complaints {
 
     /// A line for each complaint shown, and one for the rest.
     pub fn summed_up(&self, path: &Path) -> Vec<String> {
-        let rest = (self.unshown > 0).then(|| {
+        let mut lines: Vec<_> =
+            self.shown.iter().map(|complaint| complaint.located(path)).collect();
+        if self.unshown > 0 {
             let more = counted(self.unshown, "more warning", "more warnings");
             let skipped = counted(self.bad_lines, "line", "lines");
-            format!(
+            lines.push(format!(
                 "{}: {more}, and {skipped} not understood in all; `bloomgate lint` shows each",
                 path.display()
-            )
-        });
-        self.shown.iter().map(|complaint| complaint.located(path)).chain(rest).collect()
+            ));
+        }
+        lines
     }
 
     pub fn of(version: &Version, limit: usize) -> io::Result<Self> {
@@ -77,9 +82,9 @@ impl Complaints {
         let mut shown = Vec::new();
         let mut total = 0;
         let mut bad_lines = 0;
-        for placed in store.text.chunks().filter(|placed| placed.chunk.problems > 0) {
-            total += u64::from(placed.chunk.problems);
-            bad_lines += u64::from(placed.chunk.bad_lines);
+        for placed in store.text().chunks().filter(|placed| placed.counts().problems > 0) {
+            total += placed.counts().problems;
+            bad_lines += placed.counts().bad_lines;
             if shown.len() < limit {
                 shown.extend(store.checked(in_chunk(placed, version, &mut parser))?);
             }
@@ -94,7 +99,7 @@ impl Complaints {
 }
 
 fn in_chunk(
-    placed: Placed<'_>,
+    placed: PlacedChunk<'_>,
     version: &Version,
     parser: &mut Parser<'_>,
 ) -> io::Result<Vec<Complaint>> {
@@ -110,62 +115,52 @@ fn in_chunk(
 fn hidden_block(version: &Version, line: u64, parsed: &Parsed) -> Option<Rule> {
     let (kind, key) = parsed.entries().next()?;
     let sender = Address::from_envelope(sample_senders(kind, key).first()?);
-    let protected = &version.store.options.protected;
+    let protected = &version.store.options().protected;
     let finding = version.blocklist.look_up(&sender, protected, Depth::Explanation).ok()?;
     let mut rules = finding.rules.ok()?.into_iter();
-    rules.next().filter(|winner| winner.line == line)?;
-    rules.next().filter(|next| next.action.blocks())
+    let winner = rules.next()?;
+    let runner_up = rules.next()?;
+    if winner.line == line && runner_up.action.blocks() { Some(runner_up) } else { None }
 }
 
 impl Version {
     /// Refuses a version that is mostly not understood.
     pub fn usable(self) -> Result<Self, LoadError> {
-        match refusal(&self)? {
-            Some(cause) => Err(LoadError::Refused(cause)),
+        match too_many_bad_lines(&self)? {
+            Some(bad_lines) => Err(Refusal::NotUnderstood(bad_lines).into()),
             None => Ok(self),
         }
     }
 }
 
-/// Why the text is too bad to use, if it is.
-fn refusal(version: &Version) -> io::Result<Option<String>> {
-    let store = &version.store;
-    let mut good = 0;
-    let mut bad = 0;
-    let mut first_bad = None;
-    for placed in store.text.chunks() {
-        good += u64::from(placed.chunk.good_lines);
-        bad += u64::from(placed.chunk.bad_lines);
-        if first_bad.is_none() && bad > 0 {
-            first_bad = Some(placed);
-        }
+fn too_many_bad_lines(version: &Version) -> io::Result<Option<BadLines>> {
+    let text = version.store.text();
+    let LineCounts { good_lines, bad_lines, .. } = text.counts();
+    if bad_lines <= BAD_LINES_ALWAYS_ALLOWED || bad_lines <= good_lines {
+        return Ok(None);
     }
-    let Some(placed) = first_bad.filter(|_| bad > BAD_LINES_ALWAYS_ALLOWED && bad > good) else {
+    let Some(first_bad) = text.chunks().find(|placed| placed.counts().bad_lines > 0) else {
         return Ok(None);
     };
-    let mut complaints = in_chunk(placed, version, &mut store.parser())?;
+    let mut complaints = in_chunk(first_bad, version, &mut version.store.parser())?;
     complaints.retain(|complaint| complaint.problem.severity == Severity::NotUnderstood);
     let problems: Vec<_> = complaints.iter().map(|complaint| complaint.problem.clone()).collect();
-    let mut cause =
-        format!("{} of its {} lines are not understood", grouped(bad), grouped(bad + good));
-    let text = placed.read(ReadMode::Wait)?;
-    if let Some(likely) = likely_cause(&text, &problems, store.text.dialect) {
-        cause += &format!("; {likely}");
-    }
-    if let Some(Complaint { line, problem }) = complaints.first() {
-        cause += &format!(" (line {line}: {})", problem.cause);
-    }
-    Ok(Some(cause))
+    Ok(Some(BadLines {
+        bad: bad_lines,
+        total: bad_lines + good_lines,
+        likely_cause: likely_cause(&first_bad.text()?, &problems, text.dialect()),
+        first: complaints.first().map(|first| (first.line, first.problem.cause.clone())),
+    }))
 }
 
 /// Entries that lose to an equal one with another action, in line order. The search ends once
 /// `enough` are found.
 pub fn overruled(version: &Version, enough: usize) -> io::Result<Vec<Complaint>> {
     let mut found = disagreements(version.blocklist.patterns.rules());
-    version.store.checked(version.store.visit_conflicts(|rules| {
+    version.store.visit_conflicts(|rules| {
         found.extend(disagreements(&rules));
-        found.len() < enough
-    }))?;
+        if found.len() < enough { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
     found.sort_by_key(|complaint| complaint.line);
     Ok(found)
 }

@@ -10,6 +10,7 @@ use crate::blocklist::Depth;
 use crate::config::ListFile;
 use crate::parse::{Context, Dialect, Format, Lines, Options, Parser};
 use crate::rule::{Kinds, Rule, for_each_key};
+use crate::store::disk::{StateFolder, Workspace};
 
 fn random_line(rng: &mut fastrand::Rng) -> String {
     let key = match rng.u32(..100) {
@@ -59,8 +60,10 @@ fn edit(lines: &mut Vec<String>, rng: &mut fastrand::Rng) {
 
 /// The first rule for each key, from one pass over the whole text.
 fn naive(text: &str, options: &Options) -> HashMap<String, Rule> {
-    let (mut parser, mut rules) = (Parser::new(options, Dialect::Lines), HashMap::new());
-    let (mut number, mut counted) = (1, 0);
+    let mut parser = Parser::new(options, Dialect::Lines);
+    let mut rules = HashMap::new();
+    let mut number = 1;
+    let mut counted = 0;
     for line in Lines::new(text.as_bytes(), Dialect::Lines, Context::default()) {
         number += text[counted..line.start].matches('\n').count() as u64;
         counted = line.start;
@@ -73,7 +76,7 @@ fn naive(text: &str, options: &Options) -> HashMap<String, Rule> {
 }
 
 fn winner(version: &Version, address: &Address) -> Option<Rule> {
-    let protected = &version.store.options.protected;
+    let protected = &version.store.options().protected;
     let finding = version.blocklist.look_up(address, protected, Depth::Verdict).unwrap();
     finding.rules.unwrap().into_iter().next()
 }
@@ -104,7 +107,8 @@ fn assert_same(
 }
 
 fn run_edits(format: Format, seed: u64, render: impl Fn(&[String]) -> String) {
-    let (folder, progress) = (tempfile::tempdir().unwrap(), Progress::default());
+    let folder = tempfile::tempdir().unwrap();
+    let progress = LoadProgress::default();
     let list = ListFile {
         path: folder.path().join("list"),
         written_path: "list".into(),
@@ -115,20 +119,28 @@ fn run_edits(format: Format, seed: u64, render: impl Fn(&[String]) -> String) {
     let loader = |workspace| Loader { list: &list, workspace, progress: &progress };
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut lines: Vec<_> = (0..25_000).map(|_| random_line(&mut rng)).collect();
-    let (mut live, mut overlays, mut bases) = (None, 0, 0);
+    let mut live = None;
+    let mut overlays = 0;
+    let mut bases = 0;
     for _ in 0..60 {
-        (0..rng.u32(1..4)).for_each(|_| edit(&mut lines, &mut rng));
+        for _ in 0..rng.u32(1..4) {
+            edit(&mut lines, &mut rng);
+        }
         let text = render(&lines) + ["\n", ""][rng.usize(..2)];
         fs::write(&list.path, &text).unwrap();
         let mut edited = loader(Workspace::State(&state)).load(live.as_ref()).unwrap();
-        state.stage(&edited, &list).unwrap().run().unwrap();
-        *if edited.store.segments.len() == 2 { &mut overlays } else { &mut bases } += 1;
+        edited.stage(&state, &list).unwrap().run().unwrap();
+        if edited.store.has_overlay() {
+            overlays += 1;
+        } else {
+            bases += 1;
+        }
         let saved = Saved::read(state.path()).unwrap().unwrap();
         match rng.u32(..20) {
             0..5 => edited = loader(Workspace::State(&state)).reopen(&saved).unwrap(),
             5 => {
                 edited =
-                    loader(Workspace::State(&state)).rebuild(&saved.text, saved.loaded()).unwrap()
+                    loader(Workspace::State(&state)).rebuild(saved.text(), saved.loaded()).unwrap()
             }
             _ => {}
         }
@@ -163,7 +175,8 @@ fn edits_to_json_give_what_a_fresh_load_gives() {
 
 #[test]
 fn an_edit_at_any_chunk_boundary_can_continue_the_line_before() {
-    let (folder, progress) = (tempfile::tempdir().unwrap(), Progress::default());
+    let folder = tempfile::tempdir().unwrap();
+    let progress = LoadProgress::default();
     let list = ListFile {
         path: folder.path().join("list"),
         written_path: "list".into(),
@@ -174,15 +187,15 @@ fn an_edit_at_any_chunk_boundary_can_continue_the_line_before() {
     let text: String = (0..20_000).map(|n| format!("u{n}@list.test\n")).collect();
     fs::write(&list.path, &text).unwrap();
     let base = loader.load(None).unwrap();
-    for placed in base.store.text.chunks().skip(1).take(20) {
-        let (before, after) = text.split_at(placed.position as usize);
+    for placed in base.store.text().chunks().skip(1).take(20) {
+        let (before, after) = text.split_at(placed.position() as usize);
         fs::write(&list.path, [before, "# why\n  OK\n", after].concat()).unwrap();
         let edited = loader.load(Some(&base)).unwrap();
         let rule =
             winner(&edited, &Address::from_envelope(before.lines().last().unwrap())).unwrap();
         assert_eq!(
-            (rule.action.name(), rule.line, edited.store.segments.len()),
-            ("allow", placed.lines_before, 2)
+            (rule.action.name(), rule.line, edited.store.has_overlay()),
+            ("allow", placed.lines_before(), true)
         );
     }
 }

@@ -1,48 +1,29 @@
 //! Exact look-ups: a key is found, absent, or the store failed. Only filter hits come here.
 
-pub mod chunk;
+mod candidate;
 pub mod disk;
-pub mod file;
-pub mod index;
 pub mod redis;
-mod search;
-pub mod segment;
-pub mod text;
+mod secret;
+mod spill;
 
+use std::io;
 use std::sync::Arc;
 
-use crate::rule::{Kind, Rule};
+pub use candidate::Candidate;
+pub use secret::random_secret;
+pub use spill::Spill;
+
+use crate::rule::Rule;
 use disk::DiskStore;
-use redis::RedisStore;
+use redis::{RedisFailure, RedisStore};
 
 /// Why a store could not answer. This never means "not listed".
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct StoreError(pub Arc<str>);
-
-impl From<String> for StoreError {
-    fn from(cause: String) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl From<&str> for StoreError {
-    fn from(cause: &str) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl From<std::io::Error> for StoreError {
-    fn from(error: std::io::Error) -> Self {
-        error.to_string().into()
-    }
-}
-
-/// A key that the filter could not rule out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Candidate {
-    pub kind: Kind,
-    pub key: String,
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0}")]
+    Disk(Arc<io::Error>),
+    #[error("{0}")]
+    Redis(Arc<RedisFailure>),
 }
 
 pub enum Store {
@@ -68,9 +49,15 @@ impl Store {
     ) -> Result<Vec<Rule>, StoreError> {
         match self {
             Self::Empty => Ok(Vec::new()),
-            Self::Disk(store) => store.find(candidates, limit).await,
-            // Boxed, so that its size is no cost to local look-ups.
-            Self::Redis(store) => Box::pin(store.find(candidates, limit)).await,
+            Self::Disk(store) => {
+                let found = store.find(candidates, limit).await;
+                found.map_err(|error| StoreError::Disk(Arc::new(error)))
+            }
+            Self::Redis(store) => {
+                // Boxed, so that its size is no cost to local look-ups.
+                let found = Box::pin(store.find(candidates, limit)).await;
+                found.map_err(|failure| StoreError::Redis(Arc::new(failure)))
+            }
         }
     }
 }

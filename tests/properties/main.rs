@@ -95,6 +95,11 @@ fn list() {
 }
 
 #[test]
+fn undamaged_state_reopens() {
+    targets::state(b"\x02");
+}
+
+#[test]
 fn state() {
     mutations(
         targets::state,

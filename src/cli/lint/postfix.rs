@@ -12,19 +12,19 @@ pub struct PostfixCheck {
 }
 
 impl PostfixCheck {
-    /// Gives nothing if the list can have no such key.
+    /// Returns `None` if the list can have no such key.
     pub fn of(version: &Version) -> io::Result<Option<Self>> {
         let store = &version.store;
         let kinds = version.blocklist.summary.kinds;
         let has_wildcards = [Kind::Subdomains, Kind::ExactDomain, Kind::Glob]
             .into_iter()
             .any(|kind| kinds.contains(kind));
-        if !has_wildcards || !matches!(store.text.dialect, Dialect::Lines | Dialect::Postfix) {
+        if !has_wildcards || !matches!(store.text().dialect(), Dialect::Lines | Dialect::Postfix) {
             return Ok(None);
         }
         let mut parser = store.parser();
         let mut is_access_table = true;
-        for placed in store.text.chunks() {
+        for placed in store.text().chunks() {
             placed.visit_lines(&mut parser, |_, _, parsed| {
                 is_access_table &= parsed.has_action || parsed.entries().len() == 0;
                 Ok(())

@@ -87,7 +87,7 @@ impl Precedence {
 }
 
 fn judge_if_any_allows(config: &Config, lists: &[(&List, &Version)]) -> Option<Judge> {
-    if !lists.iter().any(|(_, version)| version.store.contents().has(Action::Allow)) {
+    if !lists.iter().any(|(_, version)| version.store.may_have(Action::Allow)) {
         return None;
     }
     let in_force = lists.iter().map(|&(list, version)| {

@@ -18,7 +18,8 @@ use crate::blocklist::Blocklist;
 use crate::config::ListFile;
 use crate::daemon::os::{self, Lease};
 use crate::load::admit::{self, Admission, Fallback};
-use crate::load::{LoadError, Loader, Progress, Stamp, Version, Workspace};
+use crate::load::{LoadError, LoadProgress, Loader, Refusal, Stamp, Version};
+use crate::store::disk::Workspace;
 
 /// How soon a list that waits its turn asks again.
 const TURN: Duration = Duration::from_millis(20);
@@ -75,7 +76,7 @@ impl Reloader for FileReloader {
         let standing = match storage.open(&mut folder) {
             Ok(folder) => {
                 let list = self.list.clone();
-                let progress = Progress::default();
+                let progress = LoadProgress::default();
                 let workspace = Workspace::State(folder);
                 let loader = Loader { list: &list, workspace, progress: &progress };
                 self.advance(&Context { loader, folder, saver: &storage.saver, served })
@@ -252,10 +253,7 @@ impl FileReloader {
         tracing::debug!(list, version = version.id(), ?admission, "loaded a version");
         match admission {
             Admission::Admit => {}
-            Admission::Refuse { loss } => {
-                let cause = format!("{loss}; if that is right, use `bloomgate update --force`");
-                return Err(LoadError::Refused(cause));
-            }
+            Admission::Refuse { loss } => return Err(Refusal::NeedsApproval(loss).into()),
             Admission::Hold { loss } => {
                 // Lines appended meanwhile do not start the wait again. An empty file is the start
                 // of every file, so it proves nothing about them.

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use super::keeper::{RETRY, Reloader, Standing};
 use super::served::{DiskWork, ServedList};
 use super::workers::{Workers, free_memory_after, time_allowed};
-use crate::fleet::{Channel, Publication};
-use crate::load::StateFolder;
-use crate::store::StoreError;
+use crate::fleet::{Channel, FleetError, Publication};
+use crate::store::disk::StateFolder;
 
 /// Polling needs no more than read access, and loses nothing while a connection is down.
 const POLL: Duration = Duration::from_millis(250);
@@ -51,7 +50,7 @@ impl Follower {
         served.end(DiskWork::Load);
     }
 
-    fn catch_up(&mut self, served: &ServedList) -> Result<(), StoreError> {
+    fn catch_up(&mut self, served: &ServedList) -> Result<(), FleetError> {
         let current = self.channel.require_current()?;
         if self.live.as_ref().is_none_or(|live| live.id() != current.id) {
             tracing::debug!(list = served.name(), id = current.id, "fetching a publication");

@@ -10,9 +10,8 @@ use std::time::{Duration, Instant};
 use super::served::ServedList;
 use super::workers::{Workers, free_memory_after};
 use crate::config::ListFile;
-use crate::fleet::{Channel, Current, publish};
+use crate::fleet::{Channel, CurrentPublication, FleetError, publish};
 use crate::load::content_id;
-use crate::store::StoreError;
 
 /// How often Redis is looked at.
 const AUDIT: Duration = Duration::from_secs(1);
@@ -23,25 +22,28 @@ pub struct Publisher {
     pub scratch: PathBuf,
     pub served: Arc<ServedList>,
     pub workers: Arc<Workers>,
-    pub published: Option<Current>,
+    pub published: Option<CurrentPublication>,
 }
 
 impl Publisher {
     /// Returns when to run again.
     pub fn step(&mut self) -> Instant {
         let started = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.bring_up_to_date()))
-            .unwrap_or_else(|_| Err("it hit an internal fault".into()));
-        let next = match outcome {
-            Ok(()) => self.workers.next_redis_poll(AUDIT),
-            // An attempt that fails late, as on a Redis too small for the list, is not rushed again.
-            Err(_) => Instant::now() + AUDIT.max(started.elapsed()),
+        let failure = match catch_unwind(AssertUnwindSafe(|| self.bring_up_to_date())) {
+            Ok(Ok(())) => None,
+            Ok(Err(error)) => Some(error.to_string()),
+            Err(_) => Some("it hit an internal error".into()),
         };
-        self.served.set_publish_failure(outcome.err().map(|error| error.to_string()));
+        let next = match failure {
+            None => self.workers.next_redis_poll(AUDIT),
+            // An attempt that fails late, as on a Redis too small for the list, is not rushed again.
+            Some(_) => Instant::now() + AUDIT.max(started.elapsed()),
+        };
+        self.served.set_publish_failure(failure);
         next
     }
 
-    fn bring_up_to_date(&mut self) -> Result<(), StoreError> {
+    fn bring_up_to_date(&mut self) -> Result<(), FleetError> {
         let blocklist = self.served.current().get();
         let content = content_id(&blocklist.summary.version, &self.list);
         let ours = self.published.as_ref().filter(|ours| ours.content == content);
@@ -53,7 +55,7 @@ impl Publisher {
             // The last to publish wins, so two publishers do not take turns for ever. An older
             // publication is what a failover or a restore brings back.
             if ours.is_some_and(|ours| current.id > ours.id) && self.channel.is_whole(&current)? {
-                return Err("another publisher has put a different version in Redis since".into());
+                return Err(FleetError::Superseded);
             }
         }
         // The pointer may move even if the answer is lost.

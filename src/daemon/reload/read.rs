@@ -38,7 +38,7 @@ pub struct Reader<'a> {
 pub fn source_len(version: &Version) -> u64 {
     match version.stamp {
         Some(stamp) => stamp.len,
-        None => version.store.text.chunks().map(|placed| u64::from(placed.chunk.len)).sum(),
+        None => version.store.text().bytes(),
     }
 }
 

@@ -13,7 +13,8 @@ use super::keeper::RETRY;
 use super::pool::Job;
 use super::served::{DiskWork, ServedList};
 use super::workers::{Workers, free_memory_after, time_allowed};
-use crate::load::{Commit, Version};
+use crate::load::Version;
+use crate::store::disk::Commit;
 
 const POSTPONEMENT: Duration = Duration::from_millis(500);
 

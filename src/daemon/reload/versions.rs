@@ -12,7 +12,8 @@ use super::read::source_len;
 use super::saver::{Order, Saver};
 use super::served::ServedList;
 use crate::load::admit::{self, LastGood};
-use crate::load::{Complaints, LoadError, Loader, Saved, StateFolder, Version};
+use crate::load::{Complaints, LoadError, Loader, Saved, Version};
+use crate::store::disk::StateFolder;
 
 /// A list's folder of saved state. While new settings are on trial, two keepers share it.
 pub struct Storage {
@@ -84,23 +85,21 @@ impl Good {
 
     /// The size of the text that a rebuild would read.
     pub fn stored_bytes(&self) -> u64 {
-        let parts = match self {
-            Self::None => return 0,
-            Self::Stale(saved) => &saved.text.parts,
-            Self::Ready(version) => &version.store.text.parts,
-        };
-        parts.iter().map(|part| part.body.len()).sum()
+        match self {
+            Self::None => 0,
+            Self::Stale(saved) => saved.text().stored_bytes(),
+            Self::Ready(version) => version.store.text().stored_bytes(),
+        }
     }
 
     /// True if the version's files are damaged or were deleted. Cheap enough for every poll.
     pub fn is_broken(&self) -> bool {
-        self.version().is_some_and(|version| {
-            version.store.is_damaged() || StateFolder::has_deleted_segment(version)
-        })
+        self.version()
+            .is_some_and(|version| version.store.is_damaged() || version.store.has_deleted_file())
     }
 
     pub fn put_live(&mut self, context: &Context<'_>, version: Version) -> Result<(), LoadError> {
-        let commit = context.folder.stage(&version, context.loader.list)?;
+        let commit = version.stage(context.folder, context.loader.list)?;
         let bytes = source_len(&version);
         serve(context, &version);
         let retired = match std::mem::replace(self, Self::Ready(version)) {
@@ -117,7 +116,7 @@ impl Good {
         let unsaved = match &*self {
             Self::Stale(saved) => Some(admit::restore(loader, saved)),
             Self::Ready(live) if self.is_broken() => {
-                Some(admit::rebuild(loader, &live.store.text, live.loaded, live.stamp))
+                Some(admit::rebuild(loader, live.store.text(), live.loaded, live.stamp))
             }
             // Saving again finishes a commit that a kill cut short.
             Self::Ready(live) if !context.served.is_serving() && !context.folder.is_committed() => {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::failure::RedisFailure;
 use crate::rule::{Action, Reply};
 
 const ENTRIES_PER_BUCKET: u64 = 48;
@@ -18,21 +19,28 @@ pub const COMMON_EFFECTS: usize = 255;
 #[repr(transparent)]
 pub struct Digest(pub [u8; 16]);
 
+/// What a rule does, apart from its key and line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {
     pub action: Action,
     pub reply: Option<Reply>,
 }
 
+/// What a bucket says about a key that is listed.
+pub struct Listing {
+    pub line: u64,
+    pub effect: Effect,
+}
+
 /// What it takes to find and read a key's record in one publication.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Layout {
+pub struct BucketLayout {
     pub salt: [u64; 2],
     pub buckets: u64,
     pub effects: Vec<Effect>,
 }
 
-impl Layout {
+impl BucketLayout {
     pub fn new(salt: [u64; 2], entries: u64) -> Self {
         Self { salt, buckets: entries / ENTRIES_PER_BUCKET + 1, effects: Vec::new() }
     }
@@ -77,31 +85,53 @@ impl Layout {
         bucket.extend(self.checksum(number, bucket));
     }
 
-    /// The digest's line and effect, if it is listed. The outer `None` is a damaged bucket.
-    pub fn search(&self, bucket: &[u8], digest: Digest) -> Option<Option<(u64, Effect)>> {
-        let (mut records, checksum) = bucket.split_last_chunk()?;
+    /// Returns `None` if the digest is not listed.
+    pub fn search(&self, bucket: &[u8], digest: Digest) -> Result<Option<Listing>, RedisFailure> {
+        let (mut records, checksum) =
+            bucket.split_last_chunk().ok_or(RedisFailure::DamagedBucket)?;
         if *checksum != self.checksum(self.bucket_of(digest), records) {
-            return None;
+            return Err(RedisFailure::DamagedBucket);
         }
-        while let Some((listed, rest)) = records.split_first_chunk() {
-            let (line, rest) = rest.split_first_chunk()?;
-            let (&effect, rest) = rest.split_first()?;
-            let rare;
-            (rare, records) = match rest.split_first_chunk() {
-                Some((len, rest)) if usize::from(effect) == COMMON_EFFECTS => {
-                    rest.split_at_checked(u16::from_le_bytes(*len).into())?
-                }
-                _ => (&[][..], rest),
+        while !records.is_empty() {
+            let Some(record) = BucketRecord::take(&mut records) else {
+                return Err(RedisFailure::DamagedBucket);
             };
-            if *listed == digest.0 {
-                let effect = self
-                    .effects
-                    .get(usize::from(effect))
-                    .cloned()
-                    .or_else(|| serde_json::from_slice(rare).ok())?;
-                return Some(Some((u32::from_le_bytes(*line).into(), effect)));
+            if *record.digest != digest.0 {
+                continue;
             }
+            let effect = match self.effects.get(record.effect) {
+                Some(common) => common.clone(),
+                None => serde_json::from_slice(record.rare_effect)
+                    .map_err(|_| RedisFailure::DamagedBucket)?,
+            };
+            return Ok(Some(Listing { line: record.line.into(), effect }));
         }
-        Some(None)
+        Ok(None)
+    }
+}
+
+struct BucketRecord<'a> {
+    digest: &'a [u8; 16],
+    line: u32,
+    effect: usize,
+    /// JSON, or empty for a common effect.
+    rare_effect: &'a [u8],
+}
+
+impl<'a> BucketRecord<'a> {
+    /// Takes the first record off `records`. Returns `None` if it is cut short.
+    fn take(records: &mut &'a [u8]) -> Option<Self> {
+        let (digest, rest) = records.split_first_chunk()?;
+        let (line, rest) = rest.split_first_chunk()?;
+        let (&effect, rest) = rest.split_first()?;
+        let effect = usize::from(effect);
+        let (rare_effect, rest) = if effect == COMMON_EFFECTS {
+            let (len, rest) = rest.split_first_chunk()?;
+            rest.split_at_checked(u16::from_le_bytes(*len).into())?
+        } else {
+            (&[][..], rest)
+        };
+        *records = rest;
+        Some(Self { digest, line: u32::from_le_bytes(*line), effect, rare_effect })
     }
 }

@@ -1,6 +1,7 @@
 //! A connection to a single server, to a Sentinel's master or to a Cluster.
 //!
-//! Its I/O runs on one thread of its own, so that callers need no particular runtime.
+//! Its I/O runs on one thread of its own, so that callers need no particular runtime. Every
+//! call has a time limit, and only [`Link::run`] connects.
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -14,12 +15,12 @@ use redis::io::tcp::TcpSettings;
 use redis::sentinel::{SentinelClientBuilder, SentinelServerType};
 use redis::{
     AsyncConnectionConfig, Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, FromRedisValue,
-    IntoConnectionInfo, Pipeline, RedisError, RedisResult, TlsCertificates, TlsMode,
+    IntoConnectionInfo, Pipeline, RedisResult, TlsCertificates, TlsMode,
 };
 use tokio::runtime::{Builder, Handle};
 
+use super::failure::RedisFailure;
 use crate::config::{Redis, Secret, Topology};
-use crate::store::StoreError;
 
 const CONNECT_TIME: Duration = Duration::from_secs(2);
 /// A deposed master may keep answering, so the Sentinels are asked again this often.
@@ -34,7 +35,7 @@ static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
 });
 
 #[derive(Clone)]
-enum Connection {
+enum RedisConnection {
     Node(MultiplexedConnection),
     Cluster(ClusterConnection),
 }
@@ -42,46 +43,40 @@ enum Connection {
 pub struct Link {
     settings: Arc<Redis>,
     /// The connection and when it was made, or why there is none.
-    connection: Mutex<Result<(Connection, Instant), StoreError>>,
-}
-
-impl From<RedisError> for StoreError {
-    fn from(error: RedisError) -> Self {
-        format!("Redis: {}", crate::config::without_credentials(&error.to_string())).into()
-    }
+    connection: Mutex<Result<(RedisConnection, Instant), RedisFailure>>,
 }
 
 async fn within<T: Send + 'static>(
     limit: Duration,
-    job: impl Future<Output = Result<T, StoreError>> + Send + 'static,
-) -> Result<T, StoreError> {
+    job: impl Future<Output = Result<T, RedisFailure>> + Send + 'static,
+) -> Result<T, RedisFailure> {
     match RUNTIME.spawn(async move { tokio::time::timeout(limit, job).await }).await {
         Ok(Ok(outcome)) => outcome,
-        _ => Err("Redis does not answer".into()),
+        _ => Err(RedisFailure::TimedOut),
     }
 }
 
 impl Link {
     /// Says what is wrong with the URLs, secrets or certificates, but makes no connection yet.
-    pub fn new(settings: &Arc<Redis>) -> Result<Arc<Self>, StoreError> {
-        let (nodes, certificates) = (nodes(settings)?, certificates(settings)?);
-        if let Some(certificates) = certificates {
+    pub fn new(settings: &Arc<Redis>) -> Result<Arc<Self>, RedisFailure> {
+        let nodes = nodes(settings)?;
+        if let Some(certificates) = certificates(settings)? {
             Client::build_with_tls(nodes[0].clone(), certificates)?;
         }
-        let connection = Mutex::new(Err("Redis is not connected".into()));
+        let connection = Mutex::new(Err(RedisFailure::NotConnected));
         Ok(Arc::new(Self { settings: settings.clone(), connection }))
     }
 
     /// Runs commands on the connection that there is. It never waits for a new one.
-    pub async fn query<T>(&self, commands: Pipeline, limit: Duration) -> Result<T, StoreError>
+    pub async fn query<T>(&self, commands: Pipeline, limit: Duration) -> Result<T, RedisFailure>
     where
         T: FromRedisValue + Send + 'static,
     {
         let (connection, _) = self.connection.lock().clone()?;
         within(limit, async move {
             Ok(match connection {
-                Connection::Node(mut node) => commands.query_async(&mut node).await?,
-                Connection::Cluster(mut cluster) => commands.query_async(&mut cluster).await?,
+                RedisConnection::Node(mut node) => commands.query_async(&mut node).await?,
+                RedisConnection::Cluster(mut cluster) => commands.query_async(&mut cluster).await?,
             })
         })
         .await
@@ -92,28 +87,44 @@ impl Link {
         &self,
         commands: Pipeline,
         limit: Duration,
-    ) -> Result<T, StoreError> {
-        let has_masters = matches!(self.settings.topology, Topology::Sentinel { .. });
-        let age = self.connection.lock().as_ref().ok().map(|(_, made)| made.elapsed());
-        if age.is_none_or(|age| has_masters && age > MASTER_TERM) {
-            let made = pollster::block_on(within(CONNECT_TIME, connect(self.settings.clone())));
-            let mut connection = self.connection.lock();
-            // Without the Sentinels, the master that still answers is the best there is.
-            *connection = made
-                .or_else(|error| connection.clone().map(|(old, _)| old).map_err(|_| error))
-                .map(|new| (new, Instant::now()));
+    ) -> Result<T, RedisFailure> {
+        if self.needs_connecting() {
+            self.reconnect();
         }
         let outcome = pollster::block_on(self.query(commands, limit));
-        outcome.inspect_err(|error| *self.connection.lock() = Err(error.clone()))
+        if let Err(failure) = &outcome {
+            *self.connection.lock() = Err(failure.clone());
+        }
+        outcome
+    }
+
+    fn needs_connecting(&self) -> bool {
+        let has_sentinels = matches!(self.settings.topology, Topology::Sentinel { .. });
+        match &*self.connection.lock() {
+            Ok((_, made)) => has_sentinels && made.elapsed() > MASTER_TERM,
+            Err(_) => true,
+        }
+    }
+
+    fn reconnect(&self) {
+        let attempt = pollster::block_on(within(CONNECT_TIME, connect(self.settings.clone())));
+        let mut connection = self.connection.lock();
+        match (attempt, &mut *connection) {
+            (Ok(new), _) => *connection = Ok((new, Instant::now())),
+            // Without the Sentinels, the master that still answers is the best there is.
+            (Err(_), Ok((_, made))) => *made = Instant::now(),
+            (Err(failure), Err(_)) => *connection = Err(failure),
+        }
     }
 }
 
-fn reveal(secret: Option<&Secret>) -> Result<Option<String>, StoreError> {
-    Ok(secret.map(Secret::reveal).transpose()?)
+fn reveal(secret: Option<&Secret>) -> Result<Option<String>, RedisFailure> {
+    let Some(secret) = secret else { return Ok(None) };
+    secret.reveal().map(Some).map_err(RedisFailure::UnreadablePassword)
 }
 
 /// The addresses in the settings, each with the credentials that it takes.
-fn nodes(settings: &Redis) -> Result<Vec<ConnectionInfo>, StoreError> {
+fn nodes(settings: &Redis) -> Result<Vec<ConnectionInfo>, RedisFailure> {
     let password = reveal(settings.password.as_ref())?;
     let (urls, username, password) = match &settings.topology {
         Topology::Single(url) => (std::slice::from_ref(url), settings.username.as_ref(), password),
@@ -123,13 +134,9 @@ fn nodes(settings: &Redis) -> Result<Vec<ConnectionInfo>, StoreError> {
         }
     };
     let node = |url: &String| {
-        let unusable =
-            "a URL is not of the form redis://HOST:PORT, rediss://HOST:PORT or unix:///PATH";
-        let node = url.as_str().into_connection_info().map_err(|_| unusable)?;
+        let node = url.as_str().into_connection_info().map_err(|_| RedisFailure::BadUrl)?;
         if matches!(node.addr(), ConnectionAddr::TcpTls { insecure: true, .. }) {
-            return Err(
-                "certificates are always verified; name your own authority with `ca_file`".into()
-            );
+            return Err(RedisFailure::InsecureTls);
         }
         let mut login = node.redis_settings().clone().set_skip_set_lib_name();
         if let Some(username) = username {
@@ -147,9 +154,12 @@ fn tcp() -> TcpSettings {
     TcpSettings::default().set_nodelay(true)
 }
 
-fn certificates(settings: &Redis) -> Result<Option<TlsCertificates>, StoreError> {
+fn certificates(settings: &Redis) -> Result<Option<TlsCertificates>, RedisFailure> {
     let read = |path: &Path| {
-        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+        std::fs::read(path).map_err(|error| RedisFailure::UnreadableCertificate {
+            path: path.into(),
+            cause: error.to_string(),
+        })
     };
     let root_cert = settings.ca_file.as_deref().map(read).transpose()?;
     let client_tls = match &settings.identity {
@@ -158,12 +168,15 @@ fn certificates(settings: &Redis) -> Result<Option<TlsCertificates>, StoreError>
         }
         None => None,
     };
-    Ok((root_cert.is_some() || client_tls.is_some())
-        .then_some(TlsCertificates { client_tls, root_cert }))
+    if root_cert.is_none() && client_tls.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(TlsCertificates { client_tls, root_cert }))
 }
 
-async fn connect(settings: Arc<Redis>) -> Result<Connection, StoreError> {
-    let (mut nodes, certificates) = (nodes(&settings)?, certificates(&settings)?);
+async fn connect(settings: Arc<Redis>) -> Result<RedisConnection, RedisFailure> {
+    let mut nodes = nodes(&settings)?;
+    let certificates = certificates(&settings)?;
     let client = match (&settings.topology, certificates) {
         (Topology::Single(_), None) => Client::open(nodes.remove(0))?,
         (Topology::Single(_), Some(certificates)) => {
@@ -193,12 +206,14 @@ async fn connect(settings: Arc<Redis>) -> Result<Connection, StoreError> {
             if let Some(certificates) = certificates {
                 builder = builder.certs(certificates);
             }
-            return Ok(Connection::Cluster(builder.build()?.get_async_connection().await?));
+            return Ok(RedisConnection::Cluster(builder.build()?.get_async_connection().await?));
         }
     };
     let own_deadlines =
         AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
-    Ok(Connection::Node(client.get_multiplexed_async_connection_with_config(&own_deadlines).await?))
+    Ok(RedisConnection::Node(
+        client.get_multiplexed_async_connection_with_config(&own_deadlines).await?,
+    ))
 }
 
 /// The master is reached with the scheme and the database of the Sentinel's URL.
@@ -214,15 +229,17 @@ async fn find_master(
         SentinelClientBuilder::new([sentinel.addr().clone()], master, SentinelServerType::Master)?
             .set_client_to_redis_db(login.db())
             .set_client_to_redis_tcp_settings(tcp());
-    type Setter = fn(SentinelClientBuilder, &str) -> SentinelClientBuilder;
-    let logins: [(_, Setter); 4] = [
-        (settings.username.as_deref(), |builder, name| builder.set_client_to_redis_username(name)),
-        (password, |builder, password| builder.set_client_to_redis_password(password)),
-        (login.username(), |builder, name| builder.set_client_to_sentinel_username(name)),
-        (login.password(), |builder, password| builder.set_client_to_sentinel_password(password)),
-    ];
-    for (value, set) in logins {
-        builder = value.into_iter().fold(builder, set);
+    if let Some(username) = &settings.username {
+        builder = builder.set_client_to_redis_username(username);
+    }
+    if let Some(password) = password {
+        builder = builder.set_client_to_redis_password(password);
+    }
+    if let Some(username) = login.username() {
+        builder = builder.set_client_to_sentinel_username(username);
+    }
+    if let Some(password) = login.password() {
+        builder = builder.set_client_to_sentinel_password(password);
     }
     if matches!(sentinel.addr(), ConnectionAddr::TcpTls { .. }) {
         builder = builder.set_client_to_redis_tls_mode(TlsMode::Secure);

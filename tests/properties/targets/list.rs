@@ -4,7 +4,7 @@ use std::io::Read;
 
 use bloomgate::parse::{Context, Format, Lines, Options, Parsed, Parser, Severity, Text};
 use bloomgate::rule::{Action, Kind};
-use bloomgate::store::chunk::Chunker;
+use bloomgate::store::disk::visit_chunks;
 
 use super::is_printable;
 
@@ -22,10 +22,9 @@ pub fn list(data: &[u8]) {
     let mut parser = Parser::new(&options, dialect);
     let mut trusting = Parser::trusting(&options, dialect);
     let mut expected = Lines::new(&whole, dialect, Context::default());
-    let mut chunker = Chunker::new(&whole[..], dialect);
     let mut parsed_bytes = 0;
-    while let Some(cut) = chunker.next(None).unwrap() {
-        for line in Lines::new(cut.text, dialect, cut.context) {
+    visit_chunks(&whole[..], dialect, |chunk, context| {
+        for line in Lines::new(chunk, dialect, context) {
             let twin = expected.next().unwrap();
             assert_eq!(
                 (line.text, line.continued, line.flaw),
@@ -36,7 +35,8 @@ pub fn list(data: &[u8]) {
                 parsed_bytes += line.text.len() + 1;
             }
         }
-    }
+    })
+    .unwrap();
     assert!(expected.next().is_none());
 }
 

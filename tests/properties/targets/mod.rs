@@ -12,10 +12,12 @@ use bloomgate::blocklist::{CurrentVersion, Depth};
 use bloomgate::budget::Budget;
 use bloomgate::config::{Config, Setup};
 use bloomgate::judge::{Judge, Retries};
-use bloomgate::load::{Loader, Progress, Saved, StateFolder, Version, Workspace, sealed};
+use bloomgate::load::{LoadProgress, Loader, Saved, Version};
 use bloomgate::protocol::milter::Milter;
 use bloomgate::protocol::policy::Policy;
 use bloomgate::protocol::{Session, Step};
+use bloomgate::store::disk::sealed::{self, Durability};
+use bloomgate::store::disk::{StateFolder, Workspace};
 use pollster::block_on;
 
 pub use list::list;
@@ -27,8 +29,9 @@ const LIST: &str =
 struct Fixture {
     config: Config,
     version: Version,
-    /// The saved manifest without its seal, and the segment.
-    files: [Vec<u8>; 2],
+    /// Without its seal.
+    manifest: Vec<u8>,
+    segment: Vec<u8>,
 }
 
 static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
@@ -36,19 +39,16 @@ static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
     fs::write(folder.path().join("list.txt"), LIST).unwrap();
     let config =
         Setup { lists: vec![folder.path().join("list.txt")], ..Setup::default() }.load().unwrap();
-    let (list, state) =
-        (config.lists[0].file().unwrap(), StateFolder::open(folder.path().join("state")).unwrap());
+    let list = config.lists[0].file().unwrap();
+    let state = StateFolder::open(folder.path().join("state")).unwrap();
     let version =
-        Loader { list, workspace: Workspace::State(&state), progress: &Progress::default() }
+        Loader { list, workspace: Workspace::State(&state), progress: &LoadProgress::default() }
             .load(None)
             .unwrap();
-    state.stage(&version, list).unwrap().run().unwrap();
+    version.stage(&state, list).unwrap().run().unwrap();
     let manifest = sealed::read(&state.path().join("manifest")).unwrap().unwrap();
-    Fixture {
-        files: [manifest, fs::read(state.path().join("1.segment")).unwrap()],
-        version,
-        config,
-    }
+    let segment = fs::read(state.path().join("1.segment")).unwrap();
+    Fixture { config, version, manifest, segment }
 });
 
 /// What the session answers when the input arrives `piece` bytes at a time.
@@ -57,7 +57,9 @@ fn converse(mut session: impl Session, input: &[u8], piece: usize) -> Vec<u8> {
     let lists = vec![(config.lists[0].clone(), CurrentVersion::new(version.blocklist.clone()))];
     let judge = Judge::new(config.matching.clone(), lists);
     let retries = Retries::default();
-    let (mut output, mut handled, mut arrived) = (Vec::new(), 0, 0);
+    let mut output = Vec::new();
+    let mut handled = 0;
+    let mut arrived = 0;
     loop {
         match session.advance(&input[handled..arrived], &mut output) {
             Step::Handled(len) => handled += len,
@@ -127,11 +129,13 @@ pub fn address(data: &[u8]) {
 
 /// Damaged state gives an error or the right rule. Each three bytes are a place and a value.
 /// If the first byte is odd, the manifest is damaged under a valid seal instead, which only
-/// must not cause a panic.
+/// must not cause a panic. State that the edits leave as it was must open and answer.
 pub fn state(data: &[u8]) {
     let Some((&choice, edits)) = data.split_first() else { return };
-    let (mut files, is_forged) = (FIXTURE.files.clone(), choice % 2 == 1);
-    let target = &mut files[usize::from(!is_forged)];
+    let is_forged = choice % 2 == 1;
+    let mut manifest = FIXTURE.manifest.clone();
+    let mut segment = FIXTURE.segment.clone();
+    let target = if is_forged { &mut manifest } else { &mut segment };
     for &[high, low, value] in edits.as_chunks().0 {
         let at = usize::from(u16::from_be_bytes([high, low])) % target.len();
         match choice {
@@ -141,16 +145,25 @@ pub fn state(data: &[u8]) {
         }
     }
     let folder = tempfile::tempdir().unwrap();
-    sealed::write(&folder.path().join("manifest"), &[&files[0]], sealed::Wait::No).unwrap();
-    fs::write(folder.path().join("1.segment"), &files[1]).unwrap();
-    for version in reopened(folder.path()) {
+    sealed::write(&folder.path().join("manifest"), &[&manifest], Durability::ProcessDeath).unwrap();
+    fs::write(folder.path().join("1.segment"), &segment).unwrap();
+    let is_undamaged = manifest == FIXTURE.manifest && segment == FIXTURE.segment;
+    let versions = reopened(folder.path());
+    if is_undamaged {
+        assert_eq!(versions.len(), 2, "undamaged state must both reopen and rebuild");
+    }
+    for version in versions {
         for sender in ["a@junk.test", "pal@junk.test", "a@void.test", "tag@x.test", "a@else.test"] {
             let [found, right] = [&version, &FIXTURE.version].map(|version| {
                 let protected = &FIXTURE.config.matching.protected;
                 let address = Address::from_envelope(sender);
                 version.blocklist.look_up(&address, protected, Depth::Verdict).unwrap().rules
             });
-            assert!(is_forged || found.is_err() || found == right);
+            match found {
+                Ok(_) if is_forged && !is_undamaged => {}
+                Ok(found) => assert_eq!(found, right.unwrap()),
+                Err(error) => assert!(!is_undamaged, "undamaged state gave an error: {error}"),
+            }
         }
     }
 }
@@ -159,8 +172,8 @@ pub fn state(data: &[u8]) {
 fn reopened(folder: &Path) -> Vec<Version> {
     let Ok(Some(saved)) = Saved::read(folder) else { return Vec::new() };
     let list = FIXTURE.config.lists[0].file().unwrap();
-    let loader = Loader { list, workspace: Workspace::Scratch, progress: &Progress::default() };
-    [loader.reopen(&saved), loader.rebuild(&saved.text, saved.loaded())]
+    let loader = Loader { list, workspace: Workspace::Scratch, progress: &LoadProgress::default() };
+    [loader.reopen(&saved), loader.rebuild(saved.text(), saved.loaded())]
         .into_iter()
         .flatten()
         .collect()

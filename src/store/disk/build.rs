@@ -1,4 +1,7 @@
 //! Builds a segment from the chunks that a comparison finds new.
+//!
+//! Threads write and parse the text a batch at a time. Index and filter follow once every key is
+//! known. After an error the file is of no use.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,26 +11,25 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use super::LoadError;
-use super::compare::{Batch, Comparison};
-use super::spill::Spill;
+use super::chunk::Chunk;
+use super::compare::{BuildError, ChunkBatch, Comparison};
+use super::excerpt::{self, Excerpt};
+use super::index::{Index, IndexHash, IndexSecret, IndexSlot, IndexWriter, PARTITIONS};
+use super::segment::{Contents, Segment, SegmentDraft};
+use super::stored_text::PlacedChunk;
 use crate::bloom::{BloomFilter, KeyHash};
 use crate::parallel::in_parallel;
 use crate::parse::{Dialect, Lines, Options, Parser};
 use crate::rule::{Kind, Patterns, feed};
-use crate::store::chunk::Chunk;
-use crate::store::index::{Index, IndexHash, IndexWriter, PARTITIONS, Secret, Slot};
-use crate::store::segment::excerpt::{self, Excerpt};
-use crate::store::segment::{Contents, Draft, Segment};
-use crate::store::text::Placed;
+use crate::store::spill::Spill;
 
 /// A smaller filter would give a few unlucky senders a false positive in every version.
 const MIN_FILTER_KEYS: u64 = 1000;
 
-pub struct Plan<'a> {
+pub struct BuildPlan<'a> {
     pub options: &'a Options,
     pub dialect: Dialect,
-    pub secret: Secret,
+    pub secret: IndexSecret,
     pub rate: f64,
     pub threads: usize,
     pub scratch: &'a Path,
@@ -36,7 +38,7 @@ pub struct Plan<'a> {
 /// What one thread has made of its batches.
 struct WorkerOutput<'a> {
     chunks: Vec<Chunk>,
-    slots: Spill<'a, Slot>,
+    slots: Spill<'a, IndexSlot>,
     /// Kept until the number of keys, and so the filter's size, is known.
     hashes: Spill<'a, KeyHash>,
     keys: u64,
@@ -50,10 +52,10 @@ struct WorkerOutput<'a> {
 
 impl<'a> WorkerOutput<'a> {
     fn gather<R: Read>(
-        plan: &Plan<'a>,
-        comparison: &Mutex<Comparison<'_, R>>,
+        plan: &BuildPlan<'a>,
+        comparison: &Mutex<&mut Comparison<'_, R>>,
         file: &File,
-    ) -> Result<Self, LoadError> {
+    ) -> Result<Self, BuildError> {
         let mut output = Self {
             chunks: Vec::new(),
             slots: Spill::new(plan.scratch, PARTITIONS, 4096),
@@ -66,7 +68,7 @@ impl<'a> WorkerOutput<'a> {
             expressions: 0,
         };
         let mut parser = Parser::new(plan.options, plan.dialect);
-        let mut batch = Batch::default();
+        let mut batch = ChunkBatch::default();
         while comparison.lock().next_batch(&mut batch)? {
             let start = batch.chunks[0].offset;
             file.write_all_at(&batch.text, start)?;
@@ -74,7 +76,7 @@ impl<'a> WorkerOutput<'a> {
                 let text = &batch.text[(chunk.offset - start) as usize..][..chunk.len as usize];
                 output.add_chunk(*chunk, text, &mut parser, plan)?;
                 Patterns::check_counts(output.globs, output.expressions)
-                    .map_err(LoadError::Refused)?;
+                    .map_err(BuildError::TooManyPatterns)?;
             }
         }
         Ok(output)
@@ -85,9 +87,9 @@ impl<'a> WorkerOutput<'a> {
         mut chunk: Chunk,
         text: &[u8],
         parser: &mut Parser<'_>,
-        plan: &Plan<'_>,
+        plan: &BuildPlan<'_>,
     ) -> io::Result<()> {
-        let mut is_long = false;
+        let mut needs_excerpts = false;
         for line in Lines::new(text, plan.dialect, chunk.context) {
             let parsed = parser.parse(&line);
             let action = parsed.wording.action;
@@ -113,32 +115,34 @@ impl<'a> WorkerOutput<'a> {
                 let hash = IndexHash::of(key, plan.secret);
                 let target =
                     if has_excerpts { excerpt::slot_offset(offset, number) } else { offset };
-                is_long |= has_excerpts;
-                self.slots.push(hash.partition(), Slot::new(hash, target, action))?;
+                needs_excerpts |= has_excerpts;
+                self.slots.push(hash.partition(), IndexSlot::new(hash, target, action))?;
                 self.hashes.push(0, KeyHash::of(key.as_bytes()))?;
                 self.keys += 1;
             }
         }
         self.chunks.push(chunk);
-        if is_long {
+        if needs_excerpts {
             self.long_chunks.push(chunk);
         }
         Ok(())
     }
 }
 
-/// Gives nothing if the comparison ran over its budget.
-pub fn build<R: Read + Send>(
-    plan: &Plan<'_>,
-    comparison: &Mutex<Comparison<'_, R>>,
+/// Returns `None` if the comparison ran over its budget.
+pub fn build_segment<R: Read + Send>(
+    plan: &BuildPlan<'_>,
+    comparison: &mut Comparison<'_, R>,
     file: File,
-) -> Result<Option<Segment>, LoadError> {
-    let outputs = in_parallel(plan.threads, |_| WorkerOutput::gather(plan, comparison, &file));
+) -> Result<Option<Segment>, BuildError> {
+    let shared = Mutex::new(comparison);
+    let outputs = in_parallel(plan.threads, |_| WorkerOutput::gather(plan, &shared, &file));
     let outputs = outputs.into_iter().collect::<Result<Vec<_>, _>>()?;
-    if comparison.lock().is_over_budget() {
+    let comparison = shared.into_inner();
+    if comparison.is_over_budget() {
         return Ok(None);
     }
-    let text_len = comparison.lock().new_bytes();
+    let text_len = comparison.new_bytes();
     let (filter, index) = if plan.threads == 1 {
         (fill_filter(&outputs, plan.rate), write_index(&outputs, &file, text_len))
     } else {
@@ -149,7 +153,7 @@ pub fn build<R: Read + Send>(
         })
     };
     let index = index?;
-    let mut draft = Draft {
+    let mut draft = SegmentDraft {
         file,
         end: index.end(),
         chunks: Vec::new(),
@@ -173,19 +177,32 @@ pub fn build<R: Read + Send>(
 }
 
 /// The chunks are parsed a second time, since their excerpts have no place in the file before.
-fn write_excerpts(draft: &mut Draft, chunks: &[Chunk], plan: &Plan<'_>) -> io::Result<()> {
+fn write_excerpts(
+    draft: &mut SegmentDraft,
+    chunks: &[Chunk],
+    plan: &BuildPlan<'_>,
+) -> io::Result<()> {
     let mut parser = Parser::new(plan.options, plan.dialect);
     for chunk in chunks {
-        Placed::alone(&draft.file, chunk).visit_lines(&mut parser, |number, line, parsed| {
-            if excerpt::is_needed(line, chunk) {
-                let offset = chunk.offset + line.start as u64;
-                let end = &mut draft.end;
-                let places =
-                    Excerpt::append_all(&draft.file, end, offset, number, parsed, plan.options)?;
-                draft.excerpts.extend(places);
-            }
-            Ok(())
-        })?;
+        PlacedChunk::alone(&draft.file, chunk).visit_lines(
+            &mut parser,
+            |number, line, parsed| {
+                if excerpt::is_needed(line, chunk) {
+                    let offset = chunk.offset + line.start as u64;
+                    let end = &mut draft.end;
+                    let places = Excerpt::append_all(
+                        &draft.file,
+                        end,
+                        offset,
+                        number,
+                        parsed,
+                        plan.options,
+                    )?;
+                    draft.excerpts.extend(places);
+                }
+                Ok(())
+            },
+        )?;
     }
     Ok(())
 }

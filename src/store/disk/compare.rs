@@ -1,42 +1,58 @@
 //! Reads a list's text chunk by chunk, and sorts out what the base segment already holds.
+//!
+//! The new chunks come out in batches, for several threads to parse. With no base, all are new.
 
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{LoadError, Progress};
+use super::chunk::{Chunk, Chunker};
+use super::stored_text::ChunkRun;
 use crate::limits::LIST_BYTES;
 use crate::parse::Dialect;
-use crate::store::chunk::{Chunk, Chunker};
-use crate::store::text::Run;
 use crate::text::count_lines;
 
 const BATCH_BYTES: usize = 256 << 10;
 
+/// Why a text could not be made into a version.
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    #[error("{0}")]
+    Read(io::Error),
+    /// A segment or a scratch file failed.
+    #[error("{0}")]
+    State(#[from] io::Error),
+    #[error("the text is too large")]
+    TooLarge,
+    #[error("{0}")]
+    TooManyPatterns(String),
+}
+
 /// New chunks, next to each other in the new segment.
 #[derive(Default)]
-pub struct Batch {
+pub struct ChunkBatch {
     pub text: Vec<u8>,
     pub chunks: Vec<Chunk>,
 }
 
 /// Bytes and line feeds so far.
 #[derive(Clone, Copy, Default)]
-struct Extent {
+struct TextSize {
     bytes: u64,
     lines: u64,
 }
 
 /// Finds chunks of the base again. They are only ever matched in their own order, so the base's
 /// index still lists equal entries in file order.
-struct Matcher<'a> {
+struct BaseMatcher<'a> {
     base: &'a [Chunk],
     next: usize,
-    /// Sorted at the first surprise.
+    /// Hashes and chunk numbers, sorted when a chunk is first not the expected one.
     by_hash: Vec<(u64, usize)>,
 }
 
-impl Matcher<'_> {
+impl BaseMatcher<'_> {
     fn find(&mut self, hash: u64) -> Option<usize> {
         if self.base.get(self.next)?.hash != hash {
             if self.by_hash.is_empty() {
@@ -44,7 +60,10 @@ impl Matcher<'_> {
                 self.by_hash.sort_unstable();
             }
             let at = self.by_hash.partition_point(|&known| known < (hash, self.next));
-            self.next = self.by_hash.get(at).filter(|known| known.0 == hash)?.1;
+            match self.by_hash.get(at) {
+                Some(&(known, index)) if known == hash => self.next = index,
+                _ => return None,
+            }
         }
         self.next += 1;
         Some(self.next - 1)
@@ -53,16 +72,16 @@ impl Matcher<'_> {
 
 pub struct Comparison<'a, R> {
     chunker: Chunker<R>,
-    matcher: Matcher<'a>,
-    progress: &'a Progress,
+    matcher: BaseMatcher<'a>,
+    lines_read: &'a AtomicU64,
     /// New text past this many bytes ends the comparison.
     budget: u64,
-    whole: Extent,
-    new: Extent,
+    whole: TextSize,
+    new: TextSize,
     new_chunks: usize,
     version: Xxh3Default,
-    pub base_runs: Vec<Run>,
-    pub new_runs: Vec<Run>,
+    pub base_runs: Vec<ChunkRun>,
+    pub new_runs: Vec<ChunkRun>,
 }
 
 impl<'a, R: Read> Comparison<'a, R> {
@@ -71,15 +90,15 @@ impl<'a, R: Read> Comparison<'a, R> {
         dialect: Dialect,
         base: &'a [Chunk],
         budget: u64,
-        progress: &'a Progress,
+        lines_read: &'a AtomicU64,
     ) -> Self {
         Self {
             chunker: Chunker::new(reader, dialect),
-            matcher: Matcher { base, next: 0, by_hash: Vec::new() },
-            progress,
+            matcher: BaseMatcher { base, next: 0, by_hash: Vec::new() },
+            lines_read,
             budget,
-            whole: Extent::default(),
-            new: Extent::default(),
+            whole: TextSize::default(),
+            new: TextSize::default(),
             new_chunks: 0,
             version: Xxh3Default::new(),
             base_runs: Vec::new(),
@@ -88,19 +107,19 @@ impl<'a, R: Read> Comparison<'a, R> {
     }
 
     /// Fills the batch, and returns false if nothing was left to put in it.
-    pub fn next_batch(&mut self, batch: &mut Batch) -> Result<bool, LoadError> {
+    pub fn next_batch(&mut self, batch: &mut ChunkBatch) -> Result<bool, BuildError> {
         batch.text.clear();
         batch.chunks.clear();
         while batch.text.len() < BATCH_BYTES && !self.is_over_budget() {
             let expected = self.matcher.base[self.matcher.next..].first_chunk();
-            let Some(cut) = self.chunker.next(expected).map_err(LoadError::Read)? else { break };
+            let Some(cut) = self.chunker.next(expected).map_err(BuildError::Read)? else { break };
             let bytes = cut.text.len() as u64;
             let lines = count_lines(cut.text);
             self.version.update(&cut.hash.to_le_bytes());
             if let Some(index) = self.matcher.find(cut.hash) {
-                extend(&mut self.base_runs, index, self.whole, &self.new_runs);
+                extend_runs(&mut self.base_runs, index, self.whole, &self.new_runs);
             } else {
-                extend(&mut self.new_runs, self.new_chunks, self.whole, &self.base_runs);
+                extend_runs(&mut self.new_runs, self.new_chunks, self.whole, &self.base_runs);
                 batch.text.extend_from_slice(cut.text);
                 batch.chunks.push(Chunk {
                     hash: cut.hash,
@@ -115,10 +134,10 @@ impl<'a, R: Read> Comparison<'a, R> {
             }
             self.whole.add(bytes, lines);
             if self.whole.bytes >= LIST_BYTES {
-                return Err(super::too_large());
+                return Err(BuildError::TooLarge);
             }
         }
-        self.progress.set_lines(self.whole.lines);
+        self.lines_read.store(self.whole.lines, Ordering::Relaxed);
         Ok(!batch.text.is_empty() && !self.is_over_budget())
     }
 
@@ -139,7 +158,7 @@ impl<'a, R: Read> Comparison<'a, R> {
     }
 }
 
-impl Extent {
+impl TextSize {
     fn add(&mut self, bytes: u64, lines: u64) {
         self.bytes += bytes;
         self.lines += lines;
@@ -147,18 +166,24 @@ impl Extent {
 }
 
 /// Adds a chunk to the last run, if nothing came between them in the segment or in the text.
-fn extend(runs: &mut Vec<Run>, index: usize, at: Extent, others: &[Run]) {
-    let is_latest = |run: &Run| others.last().is_none_or(|other| other.position < run.position);
+fn extend_runs(runs: &mut Vec<ChunkRun>, index: usize, at: TextSize, others: &[ChunkRun]) {
+    let is_latest =
+        |run: &ChunkRun| others.last().is_none_or(|other| other.position < run.position);
     match runs.last_mut() {
         Some(run) if run.first + run.count == index && is_latest(run) => run.count += 1,
-        _ => runs.push(Run { first: index, count: 1, position: at.bytes, lines_before: at.lines }),
+        _ => runs.push(ChunkRun {
+            first: index,
+            count: 1,
+            position: at.bytes,
+            lines_before: at.lines,
+        }),
     }
 }
 
 /// The version that a load of this text would have.
 pub fn version_of(reader: impl Read, dialect: Dialect) -> io::Result<String> {
-    let progress = Progress::default();
-    let mut comparison = Comparison::new(reader, dialect, &[], u64::MAX, &progress);
-    while comparison.next_batch(&mut Batch::default()).map_err(io::Error::other)? {}
+    let lines_read = AtomicU64::default();
+    let mut comparison = Comparison::new(reader, dialect, &[], u64::MAX, &lines_read);
+    while comparison.next_batch(&mut ChunkBatch::default()).map_err(io::Error::other)? {}
     Ok(comparison.version())
 }

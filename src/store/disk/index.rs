@@ -5,14 +5,16 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 
 use bytemuck::{Pod, Zeroable};
 use siphasher::sip::SipHasher13;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::file::{ReadMode, damaged, read_at};
-use super::search::partition_point_near;
+use super::file::{Damage, ReadMode, read_at};
+use super::interpolation::partition_point_near;
+use crate::limits::LIST_BYTES;
 use crate::rule::Action;
 
 pub const PARTITIONS: usize = 256;
@@ -20,10 +22,32 @@ const SLOT_HASH_BITS: u32 = 26;
 const HASHES: u64 = (PARTITIONS as u64) << SLOT_HASH_BITS;
 const OFFSET_BITS: u32 = 35;
 const ACTION_BITS: u32 = 3;
-const _: () = assert!((Action::Dunno as u64) < 1 << ACTION_BITS, "the last action must fit a slot");
+const _: () = assert!(SLOT_HASH_BITS + OFFSET_BITS + ACTION_BITS == u64::BITS);
+const _: () = assert!(LIST_BYTES <= 1 << OFFSET_BITS, "every offset must fit a slot");
 const PAGE_SLOTS: usize = 63;
+const PAGES_PER_WRITE: usize = 1024;
 
-pub type Secret = [u64; 2];
+pub type IndexSecret = [u64; 2];
+
+/// The number that stands for an action on disk. A new action does not compile until it has one,
+/// nor does a number that a slot has no room for.
+#[inline]
+pub fn action_code(action: Action) -> u8 {
+    const fn fitting(code: u8) -> u8 {
+        assert!(code < 1 << ACTION_BITS, "an action must fit its bits in an index slot");
+        code
+    }
+    match action {
+        Action::Reject => const { fitting(0) },
+        Action::Defer => const { fitting(1) },
+        Action::Discard => const { fitting(2) },
+        Action::Hold => const { fitting(3) },
+        Action::Tag => const { fitting(4) },
+        Action::Allow => const { fitting(5) },
+        Action::Warn => const { fitting(6) },
+        Action::Dunno => const { fitting(7) },
+    }
+}
 
 /// A partition number, then the bits that a slot keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -32,7 +56,7 @@ pub struct IndexHash(u64);
 
 impl IndexHash {
     #[inline]
-    pub fn of(key: &str, secret: Secret) -> Self {
+    pub fn of(key: &str, secret: IndexSecret) -> Self {
         let hash = SipHasher13::new_with_keys(secret[0], secret[1]).hash(key.as_bytes());
         Self(hash % HASHES)
     }
@@ -45,14 +69,14 @@ impl IndexHash {
 /// Hash bits, the offset of a line, and its action, in sorting order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Slot(u64);
+pub struct IndexSlot(u64);
 
-impl Slot {
+impl IndexSlot {
     const PADDING: Self = Self(u64::MAX);
 
     #[inline]
     pub fn new(hash: IndexHash, offset: u64, action: Action) -> Self {
-        Self((hash.0 << OFFSET_BITS | offset) << ACTION_BITS | action as u64)
+        Self((hash.0 << OFFSET_BITS | offset) << ACTION_BITS | u64::from(action_code(action)))
     }
 
     pub fn offset(self) -> u64 {
@@ -70,18 +94,18 @@ impl Slot {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Page {
-    slots: [Slot; PAGE_SLOTS],
+struct IndexPage {
+    slots: [IndexSlot; PAGE_SLOTS],
     checksum: u64,
 }
 
-impl Page {
-    fn checksum(slots: &[Slot; PAGE_SLOTS], number: usize) -> u64 {
+impl IndexPage {
+    fn checksum(slots: &[IndexSlot; PAGE_SLOTS], number: usize) -> u64 {
         xxh3_64_with_seed(bytemuck::cast_slice(slots), number as u64)
     }
 
-    fn used(&self) -> impl Iterator<Item = Slot> + use<> {
-        self.slots.into_iter().take_while(|&slot| slot != Slot::PADDING)
+    fn used(&self) -> impl Iterator<Item = IndexSlot> + use<> {
+        self.slots.into_iter().take_while(|&slot| slot != IndexSlot::PADDING)
     }
 }
 
@@ -90,7 +114,7 @@ pub struct IndexWriter<'a> {
     file: &'a File,
     index: Index,
     /// Gathered, so that a small list takes one write and not one for each partition.
-    unwritten: Vec<Page>,
+    unwritten: Vec<IndexPage>,
 }
 
 impl<'a> IndexWriter<'a> {
@@ -103,7 +127,7 @@ impl<'a> IndexWriter<'a> {
     }
 
     /// `slots` are sorted.
-    pub fn append(&mut self, partition: usize, slots: &[Slot]) -> io::Result<()> {
+    pub fn append(&mut self, partition: usize, slots: &[IndexSlot]) -> io::Result<()> {
         for pair in slots.windows(2) {
             let hash = pair[0].hash(partition);
             let disagree = hash == pair[1].hash(partition) && !pair[0].has_action_of(pair[1]);
@@ -112,12 +136,12 @@ impl<'a> IndexWriter<'a> {
             }
         }
         for used in slots.chunks(PAGE_SLOTS) {
-            let mut slots = [Slot::PADDING; PAGE_SLOTS];
+            let mut slots = [IndexSlot::PADDING; PAGE_SLOTS];
             slots[..used.len()].copy_from_slice(used);
-            self.unwritten
-                .push(Page { slots, checksum: Page::checksum(&slots, self.index.fences.len()) });
+            let checksum = IndexPage::checksum(&slots, self.index.fences.len());
+            self.unwritten.push(IndexPage { slots, checksum });
             self.index.fences.push(used[0].hash(partition));
-            if self.unwritten.len() == 1024 {
+            if self.unwritten.len() == PAGES_PER_WRITE {
                 self.flush()?;
             }
         }
@@ -132,7 +156,8 @@ impl<'a> IndexWriter<'a> {
     }
 
     pub fn finish(mut self) -> io::Result<Index> {
-        self.flush().map(|()| self.index)
+        self.flush()?;
+        Ok(self.index)
     }
 }
 
@@ -151,34 +176,39 @@ impl Index {
     }
 
     fn page_offset(&self, number: usize) -> u64 {
-        self.offset + (number * size_of::<Page>()) as u64
+        self.offset + (number * size_of::<IndexPage>()) as u64
     }
 
-    fn page(&self, file: &File, number: usize, mode: ReadMode) -> io::Result<Page> {
-        let mut page = Page::zeroed();
+    fn page(&self, file: &File, number: usize, mode: ReadMode) -> io::Result<IndexPage> {
+        let mut page = IndexPage::zeroed();
         read_at(file, bytemuck::bytes_of_mut(&mut page), self.page_offset(number), mode)?;
-        if page.checksum != Page::checksum(&page.slots, number) {
-            return Err(damaged("an index page fails its checksum"));
+        if page.checksum != IndexPage::checksum(&page.slots, number) {
+            return Err(Damage::Checksum("an index page").into());
         }
         Ok(page)
     }
 
-    /// Offers the slots with this hash, in file order, until `visit` returns false.
+    /// Offers the slots with this hash, in file order, until `visit` breaks.
     pub fn visit_slots(
         &self,
         file: &File,
         hash: IndexHash,
         mode: ReadMode,
-        mut visit: impl FnMut(Slot) -> io::Result<bool>,
+        mut visit: impl FnMut(IndexSlot) -> io::Result<ControlFlow<()>>,
     ) -> io::Result<()> {
         let guess = hash.0 * self.fences.len() as u64 / HASHES;
         let first = partition_point_near(&self.fences, guess as usize, |&fence| fence < hash)
             .saturating_sub(1);
-        let pages = (first..self.fences.len()).take_while(|&number| self.fences[number] <= hash);
-        for number in pages.filter(|&number| self.fences[number].partition() == hash.partition()) {
+        for (number, &fence) in self.fences.iter().enumerate().skip(first) {
+            if fence > hash {
+                break;
+            }
+            if fence.partition() != hash.partition() {
+                continue;
+            }
             let page = self.page(file, number, mode)?;
             for slot in page.used().filter(|slot| slot.hash(hash.partition()) == hash) {
-                if !visit(slot)? {
+                if visit(slot)?.is_break() {
                     return Ok(());
                 }
             }

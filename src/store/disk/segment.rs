@@ -1,6 +1,6 @@
 //! One immutable file: chunks of a list's text, their index, and tables that include the filter.
-
-pub mod excerpt;
+//!
+//! Only the text and the chunk table must outlast a release. The rest can be derived again.
 
 use std::fs::File;
 use std::io;
@@ -9,30 +9,34 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunk;
+use super::excerpt::ExcerptPlace;
 use super::file::{ReadMode, Section};
-use super::index::{Index, Secret};
-use super::text::Body;
+use super::index::{Index, IndexSecret, action_code};
+use super::stored_text::SegmentText;
 use crate::bloom::BloomFilter;
 use crate::rule::{Action, Kind, Kinds};
-use excerpt::ExcerptPlace;
 
 /// What a segment's entries have in common.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Contents {
     pub kinds: Kinds,
     /// One bit for each action in use.
-    pub actions: u8,
+    actions: u8,
 }
 
 impl Contents {
     #[inline]
     pub fn insert(&mut self, kind: Kind, action: Action) {
         self.kinds.insert(kind);
-        self.actions |= 1 << action as u8;
+        self.actions |= 1 << action_code(action);
     }
 
     pub fn has(self, action: Action) -> bool {
-        self.actions & (1 << action as u8) != 0
+        self.actions & (1 << action_code(action)) != 0
+    }
+
+    pub fn has_several_actions(self) -> bool {
+        self.actions.count_ones() > 1
     }
 
     pub fn union(self, other: Self) -> Self {
@@ -42,8 +46,8 @@ impl Contents {
 
 /// Where a segment keeps what it has derived from its text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tables {
-    pub secret: Secret,
+pub struct SegmentTables {
+    pub secret: IndexSecret,
     pub contents: Contents,
     index: u64,
     fences: Section,
@@ -55,8 +59,8 @@ pub struct Tables {
 }
 
 pub struct Segment {
-    pub body: Arc<Body>,
-    pub tables: Tables,
+    pub text: Arc<SegmentText>,
+    pub tables: SegmentTables,
     pub index: Index,
     /// The offsets of lines with globs or expressions.
     pub patterns: Vec<u64>,
@@ -66,10 +70,10 @@ pub struct Segment {
 }
 
 /// A segment whose text, index pages and excerpts are written, and whose tables are not.
-pub struct Draft {
+pub struct SegmentDraft {
     pub file: File,
     pub chunks: Vec<Chunk>,
-    pub secret: Secret,
+    pub secret: IndexSecret,
     pub contents: Contents,
     pub index: Index,
     pub patterns: Vec<u64>,
@@ -80,12 +84,12 @@ pub struct Draft {
 }
 
 impl Segment {
-    pub fn finish(mut draft: Draft) -> io::Result<Self> {
+    pub fn finish(mut draft: SegmentDraft) -> io::Result<Self> {
         draft.chunks.shrink_to_fit();
         draft.index.fences.shrink_to_fit();
         let mut append = |bytes: &[u8]| Section::append(&draft.file, &mut draft.end, bytes);
         let chunk_table = append(bytemuck::cast_slice(&draft.chunks))?;
-        let tables = Tables {
+        let tables = SegmentTables {
             secret: draft.secret,
             contents: draft.contents,
             index: draft.index.offset,
@@ -97,7 +101,7 @@ impl Segment {
             rounds: draft.filter.rounds(),
         };
         Ok(Self {
-            body: Arc::new(Body::new(draft.file, draft.chunks, chunk_table)),
+            text: Arc::new(SegmentText::new(draft.file, draft.chunks, chunk_table)),
             tables,
             index: draft.index,
             patterns: draft.patterns,
@@ -113,8 +117,8 @@ impl Segment {
     }
 
     /// Checks the tables now. Text and index pages are checked as they are read.
-    pub fn open(body: Arc<Body>, tables: Tables) -> io::Result<Self> {
-        let file = &body.file;
+    pub fn open(text: Arc<SegmentText>, tables: SegmentTables) -> io::Result<Self> {
+        let file = &text.file;
         let filter_len = tables.filter.checked_len(file)?;
         let fill = |buffer: &mut [u8]| tables.filter.fill(file, buffer, ReadMode::Wait);
         Ok(Self {
@@ -127,7 +131,7 @@ impl Segment {
             patterns: tables.patterns.read(file)?,
             excerpts: tables.excerpts.read(file)?,
             tables,
-            body,
+            text,
         })
     }
 }

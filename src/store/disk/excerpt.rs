@@ -10,13 +10,13 @@ use std::io;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+use super::chunk::{self, Chunk};
+use super::file::{Damage, ReadMode, Section};
 use crate::parse::{Line, Options, Parsed};
 use crate::rule::{Kind, Rule};
-use crate::store::chunk::{self, Chunk};
-use crate::store::file::{ReadMode, Section, damaged};
 
 const LONG_LINE_BYTES: usize = 1 << 10;
-const ENTRIES: usize = 32;
+const ENTRIES_PER_EXCERPT: usize = 32;
 
 /// True if the line is costly to parse again, or its chunk to read.
 #[inline]
@@ -26,7 +26,7 @@ pub fn is_needed(line: &Line<'_>, chunk: &Chunk) -> bool {
 
 /// What the index holds for an entry of a line that has excerpts.
 pub fn slot_offset(line_offset: u64, entry_number: usize) -> u64 {
-    line_offset + (entry_number / ENTRIES) as u64
+    line_offset + (entry_number / ENTRIES_PER_EXCERPT) as u64
 }
 
 /// Where an excerpt is saved.
@@ -56,7 +56,7 @@ impl Excerpt {
     ) -> io::Result<Vec<ExcerptPlace>> {
         let entries: Vec<_> = parsed.entries().collect();
         let mut places = Vec::new();
-        for (slot_offset, group) in (line_offset..).zip(entries.chunks(ENTRIES)) {
+        for (slot_offset, group) in (line_offset..).zip(entries.chunks(ENTRIES_PER_EXCERPT)) {
             let excerpt = Self {
                 model: parsed.rule(group[0], line_in_chunk, options),
                 entries: group.iter().map(|&(kind, key)| (kind, key.into())).collect(),
@@ -70,7 +70,7 @@ impl Excerpt {
     pub fn read(file: &File, place: &ExcerptPlace, mode: ReadMode) -> io::Result<Self> {
         let mut bytes = vec![0; place.section.len as usize];
         place.section.fill(file, &mut bytes, mode)?;
-        serde_json::from_slice(&bytes).map_err(|_| damaged("an excerpt cannot be parsed"))
+        serde_json::from_slice(&bytes).map_err(|_| Damage::Unparsable("an excerpt").into())
     }
 
     /// The wanted entries as rules, in a chunk that has `lines_before` it.

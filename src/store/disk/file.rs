@@ -20,21 +20,40 @@ pub enum ReadMode {
     Wait,
 }
 
-pub fn damaged(what: &str) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, format!("saved state is damaged ({what})"))
+/// What is wrong with saved state. It travels inside an I/O error of the kind `InvalidData`.
+#[derive(Debug, thiserror::Error)]
+pub enum Damage {
+    #[error("saved state is damaged (a file is cut short)")]
+    Truncated,
+    #[error("saved state is damaged ({0} fails its checksum)")]
+    Checksum(&'static str),
+    #[error("saved state is damaged ({0} cannot be parsed)")]
+    Unparsable(&'static str),
+    #[error("saved state is damaged (the manifest does not fit its segment)")]
+    RunOutOfRange,
+    #[error("saved state is damaged (the manifest names no segment)")]
+    NoSegment,
+    #[error("saved state is damaged (a segment was deleted)")]
+    SegmentDeleted,
+}
+
+impl From<Damage> for io::Error {
+    fn from(damage: Damage) -> Self {
+        Self::new(ErrorKind::InvalidData, damage)
+    }
 }
 
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64, mode: ReadMode) -> io::Result<()> {
     if mode == ReadMode::Wait {
         return file.read_exact_at(buffer, offset).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => damaged("a file is cut short"),
+            ErrorKind::UnexpectedEof => Damage::Truncated.into(),
             _ => error,
         });
     }
     let wanted = buffer.len();
     match preadv2(file, &mut [IoSliceMut::new(buffer)], offset, ReadWriteFlags::NOWAIT) {
         Ok(count) if count == wanted => Ok(()),
-        // The waiting read that follows reports any real fault.
+        // The waiting read that follows reports any real error.
         _ => Err(ErrorKind::WouldBlock.into()),
     }
 }
@@ -60,7 +79,7 @@ impl Section {
     /// The length, once it is known to be no more than the file holds.
     pub fn checked_len(&self, file: &File) -> io::Result<u64> {
         if self.offset.saturating_add(self.len) > file.metadata()?.len() {
-            return Err(damaged("a file is cut short"));
+            return Err(Damage::Truncated.into());
         }
         Ok(self.len)
     }
@@ -68,7 +87,7 @@ impl Section {
     pub fn fill(&self, file: &File, buffer: &mut [u8], mode: ReadMode) -> io::Result<()> {
         read_at(file, buffer, self.offset, mode)?;
         if xxh3_64(buffer) != self.checksum {
-            return Err(damaged("a table fails its checksum"));
+            return Err(Damage::Checksum("a table").into());
         }
         Ok(())
     }

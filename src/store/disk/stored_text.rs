@@ -1,4 +1,6 @@
 //! One version's text, pieced together from runs of chunks in a base and an overlay.
+//!
+//! Each chunk is checked against its hash whenever it is read.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,15 +8,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::chunk::Chunk;
-use super::file::{ReadMode, Section, damaged, read_at};
+use super::chunk::{Chunk, LineCounts};
+use super::file::{Damage, ReadMode, Section, read_at};
 use crate::parse::{Dialect, Line, Lines, Parsed, Parser};
 use crate::text::count_lines;
 
 const SIGNPOST_BYTES: u64 = 4096;
 
 /// The text of a segment. It can be read even if nothing else in the segment is usable.
-pub struct Body {
+pub struct SegmentText {
     pub file: File,
     pub chunks: Vec<Chunk>,
     pub chunk_table: Section,
@@ -22,7 +24,7 @@ pub struct Body {
     signposts: Vec<u32>,
 }
 
-impl Body {
+impl SegmentText {
     pub fn new(file: File, chunks: Vec<Chunk>, chunk_table: Section) -> Self {
         let mut signposts = Vec::new();
         for (index, chunk) in (0..).zip(&chunks) {
@@ -53,7 +55,7 @@ impl Body {
 
 /// Consecutive chunks of a segment, and the bytes and lines before them in the version.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Run {
+pub struct ChunkRun {
     pub first: usize,
     pub count: usize,
     pub position: u64,
@@ -62,17 +64,17 @@ pub struct Run {
 
 /// The chunks of one segment that a version uses, in the order of both.
 #[derive(Clone)]
-pub struct Part {
-    pub body: Arc<Body>,
-    pub runs: Vec<Run>,
+pub struct SegmentUse {
+    pub text: Arc<SegmentText>,
+    pub runs: Vec<ChunkRun>,
 }
 
-impl Part {
-    fn place(&self, run: &Run, index: usize) -> Placed<'_> {
-        let first = &self.body.chunks[run.first];
-        let chunk = &self.body.chunks[index];
-        Placed {
-            file: &self.body.file,
+impl SegmentUse {
+    fn place(&self, run: &ChunkRun, index: usize) -> PlacedChunk<'_> {
+        let first = &self.text.chunks[run.first];
+        let chunk = &self.text.chunks[index];
+        PlacedChunk {
+            file: &self.text.file,
             chunk,
             position: run.position + chunk.offset - first.offset,
             lines_before: run.lines_before + chunk.lines_before - first.lines_before,
@@ -80,33 +82,53 @@ impl Part {
     }
 
     /// The chunk that holds this offset of the segment, unless the version has dropped it.
-    pub fn locate(&self, offset: u64) -> Option<Placed<'_>> {
-        let index = self.body.chunk_at(offset)?;
-        let run = &self.runs[self.runs.partition_point(|run| run.first <= index).checked_sub(1)?];
-        (index < run.first + run.count).then(|| self.place(run, index))
+    pub fn locate(&self, offset: u64) -> Option<PlacedChunk<'_>> {
+        let index = self.text.chunk_at(offset)?;
+        let runs_started = self.runs.partition_point(|run| run.first <= index);
+        let run = self.runs[..runs_started].last()?;
+        if index < run.first + run.count { Some(self.place(run, index)) } else { None }
     }
 }
 
 /// A chunk at its place in a version.
 #[derive(Clone, Copy)]
-pub struct Placed<'a> {
+pub struct PlacedChunk<'a> {
     file: &'a File,
-    pub chunk: &'a Chunk,
-    pub position: u64,
-    pub lines_before: u64,
+    pub(super) chunk: &'a Chunk,
+    position: u64,
+    lines_before: u64,
 }
 
-impl<'a> Placed<'a> {
+impl<'a> PlacedChunk<'a> {
     /// A chunk of a segment that no version holds yet, as if the text started with it.
-    pub fn alone(file: &'a File, chunk: &'a Chunk) -> Self {
+    pub(super) fn alone(file: &'a File, chunk: &'a Chunk) -> Self {
         Self { file, chunk, position: 0, lines_before: 0 }
     }
 
-    pub fn read(&self, mode: ReadMode) -> io::Result<Vec<u8>> {
+    /// How many bytes of the version come before it.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn lines_before(&self) -> u64 {
+        self.lines_before
+    }
+
+    pub fn counts(&self) -> LineCounts {
+        let mut counts = LineCounts::default();
+        counts.add(self.chunk);
+        counts
+    }
+
+    pub fn text(&self) -> io::Result<Vec<u8>> {
+        self.read(ReadMode::Wait)
+    }
+
+    pub(super) fn read(&self, mode: ReadMode) -> io::Result<Vec<u8>> {
         let mut text = vec![0; self.chunk.len as usize];
         read_at(self.file, &mut text, self.chunk.offset, mode)?;
         if Chunk::hash(&text, self.chunk.context) != self.chunk.hash {
-            return Err(damaged("a block of text fails its checksum"));
+            return Err(Damage::Checksum("a block of text").into());
         }
         Ok(text)
     }
@@ -117,7 +139,7 @@ impl<'a> Placed<'a> {
         parser: &mut Parser<'_>,
         mut visit: impl FnMut(u64, &Line<'_>, &Parsed) -> io::Result<()>,
     ) -> io::Result<()> {
-        let text = self.read(ReadMode::Wait)?;
+        let text = self.text()?;
         let mut number = self.lines_before + 1;
         let mut counted = 0;
         for line in Lines::new(&text, parser.dialect(), self.chunk.context) {
@@ -129,28 +151,49 @@ impl<'a> Placed<'a> {
     }
 }
 
+/// The text of one version, as it was when parsed: UTF-8, in one dialect.
 #[derive(Clone)]
 pub struct StoredText {
-    pub dialect: Dialect,
+    pub(super) dialect: Dialect,
     /// The base, then the overlay if there is one.
-    pub parts: Vec<Part>,
+    pub(super) parts: Vec<SegmentUse>,
 }
 
 impl StoredText {
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.chunks().map(|placed| u64::from(placed.chunk.len)).sum()
+    }
+
+    /// The size of the text in its segments, with the chunks that this version has dropped.
+    pub fn stored_bytes(&self) -> u64 {
+        self.parts.iter().map(|part| part.text.len()).sum()
+    }
+
+    pub fn counts(&self) -> LineCounts {
+        let mut counts = LineCounts::default();
+        for placed in self.chunks() {
+            counts.add(placed.chunk);
+        }
+        counts
+    }
+
     /// Every chunk, in file order.
-    pub fn chunks(&self) -> impl Iterator<Item = Placed<'_>> + Send {
-        let mut runs: Vec<_> = self
-            .parts
-            .iter()
-            .flat_map(|part| part.runs.iter().map(move |run| (part, run)))
-            .collect();
+    pub fn chunks(&self) -> impl Iterator<Item = PlacedChunk<'_>> + Send {
+        let mut runs = Vec::new();
+        for part in &self.parts {
+            runs.extend(part.runs.iter().map(|run| (part, run)));
+        }
         runs.sort_by_key(|(_, run)| run.position);
         runs.into_iter().flat_map(|(part, run)| {
             (run.first..run.first + run.count).map(|index| part.place(run, index))
         })
     }
 
-    pub fn reader(&self) -> impl Read + Send {
+    pub(super) fn reader(&self) -> impl Read + Send {
         ChunkReader { chunks: self.chunks(), current: io::Cursor::default() }
     }
 }
@@ -160,12 +203,12 @@ struct ChunkReader<I> {
     current: io::Cursor<Vec<u8>>,
 }
 
-impl<'a, I: Iterator<Item = Placed<'a>>> Read for ChunkReader<I> {
+impl<'a, I: Iterator<Item = PlacedChunk<'a>>> Read for ChunkReader<I> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.current.position() == self.current.get_ref().len() as u64
             && let Some(placed) = self.chunks.next()
         {
-            self.current = io::Cursor::new(placed.read(ReadMode::Wait)?);
+            self.current = io::Cursor::new(placed.text()?);
         }
         self.current.read(buffer)
     }

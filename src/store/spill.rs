@@ -1,4 +1,6 @@
 //! Buckets of records that overflow to a nameless file, so that a load's memory stays bounded.
+//!
+//! A bucket gives its records back in the order in which they came. Only that file can fail.
 
 use std::fs::File;
 use std::io;
@@ -13,8 +15,15 @@ pub struct Spill<'a, T> {
     file: Option<File>,
     written: u64,
     block_len: usize,
-    /// Each bucket's blocks in the file, and its records since.
-    buckets: Vec<(Vec<u64>, Vec<T>)>,
+    buckets: Vec<SpillBucket<T>>,
+}
+
+#[derive(Clone)]
+struct SpillBucket<T> {
+    /// Where its full blocks are in the file.
+    blocks: Vec<u64>,
+    /// Those that came after the last block.
+    records: Vec<T>,
 }
 
 impl<'a, T: Pod> Spill<'a, T> {
@@ -24,13 +33,13 @@ impl<'a, T: Pod> Spill<'a, T> {
             file: None,
             written: 0,
             block_len,
-            buckets: vec![(Vec::new(), Vec::new()); buckets],
+            buckets: vec![SpillBucket { blocks: Vec::new(), records: Vec::new() }; buckets],
         }
     }
 
     #[inline]
     pub fn push(&mut self, bucket: usize, record: T) -> io::Result<()> {
-        let records = &mut self.buckets[bucket].1;
+        let records = &mut self.buckets[bucket].records;
         records.push(record);
         if records.len() == self.block_len {
             self.overflow(bucket)?;
@@ -44,7 +53,7 @@ impl<'a, T: Pod> Spill<'a, T> {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile_in(self.folder)?),
         };
-        let (blocks, records) = &mut self.buckets[bucket];
+        let SpillBucket { blocks, records } = &mut self.buckets[bucket];
         file.write_all_at(bytemuck::cast_slice(records), self.written)?;
         blocks.push(self.written);
         self.written += size_of_val(records.as_slice()) as u64;
@@ -54,7 +63,7 @@ impl<'a, T: Pod> Spill<'a, T> {
 
     /// Visits a bucket's records, a block at a time.
     pub fn visit(&self, bucket: usize, mut visit: impl FnMut(&[T])) -> io::Result<()> {
-        let (blocks, records) = &self.buckets[bucket];
+        let SpillBucket { blocks, records } = &self.buckets[bucket];
         if let Some(file) = &self.file {
             let mut block = vec![T::zeroed(); self.block_len];
             for &offset in blocks {

@@ -1,37 +1,95 @@
-//! The embedded store. The index points at a line of the saved text, and that line is parsed
+//! Searches one version. The index points at a line of the saved text, and that line is parsed
 //! again, so a key is only ever found by comparing it whole. Long lines have excerpts instead.
+//!
+//! A read that fails is an error, and marks the version as damaged so that it is built again.
 
 use std::io::{self, ErrorKind};
+use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::excerpt::Excerpt;
 use super::file::ReadMode;
-use super::index::{IndexHash, Slot};
-use super::segment::excerpt::Excerpt;
+use super::index::{IndexHash, IndexSlot};
 use super::segment::{Contents, Segment};
-use super::text::{Placed, StoredText};
-use super::{Candidate, StoreError};
+use super::stored_text::{PlacedChunk, StoredText};
+use crate::bloom::BloomFilter;
 use crate::parse::{Context, Lines, Options, Parser};
-use crate::rule::{Kind, Rule};
+use crate::rule::{Action, Kind, Kinds, Rule};
+use crate::store::candidate::Candidate;
 use crate::text::count_lines;
 
 /// Equal entries that are compared when looking for a disagreement.
 const EQUALS_COMPARED: usize = 1000;
 
 pub struct DiskStore {
-    pub text: StoredText,
+    id: String,
+    text: StoredText,
     /// One for each part of the text. They share a secret.
-    pub segments: Vec<Arc<Segment>>,
-    pub options: Arc<Options>,
+    pub(super) segments: Vec<Arc<Segment>>,
+    options: Arc<Options>,
     damaged: AtomicBool,
 }
 
-/// A rule and about where it stands in the version's text.
-type Located = (u64, Rule);
+struct LocatedRule {
+    /// About where it stands in the version's text.
+    position: u64,
+    rule: Rule,
+}
 
 impl DiskStore {
-    pub fn new(text: StoredText, segments: Vec<Arc<Segment>>, options: Arc<Options>) -> Self {
-        Self { text, segments, options, damaged: AtomicBool::new(false) }
+    pub(super) fn new(
+        id: String,
+        text: StoredText,
+        segments: Vec<Arc<Segment>>,
+        options: Arc<Options>,
+    ) -> Self {
+        Self { id, text, segments, options, damaged: AtomicBool::new(false) }
+    }
+
+    /// Equal for equal texts, on every host.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn text(&self) -> &StoredText {
+        &self.text
+    }
+
+    /// The settings that the text was parsed with.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Every key passes at least one of these.
+    pub fn filters(&self) -> Vec<Arc<BloomFilter>> {
+        self.segments.iter().map(|segment| segment.filter.clone()).collect()
+    }
+
+    /// The kinds of its entries, and perhaps of some that an edit has removed.
+    pub fn kinds(&self) -> Kinds {
+        self.contents().kinds
+    }
+
+    /// False if no entry has this action.
+    pub fn may_have(&self, action: Action) -> bool {
+        self.contents().has(action)
+    }
+
+    pub fn has_overlay(&self) -> bool {
+        self.segments.len() > 1
+    }
+
+    /// True if one of its files has no name left. One that was only moved does not count.
+    pub fn has_deleted_file(&self) -> bool {
+        self.segments
+            .iter()
+            .any(|segment| segment.text.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0))
+    }
+
+    pub(super) fn base(&self) -> &Arc<Segment> {
+        &self.segments[0]
     }
 
     /// A parser for this text.
@@ -52,7 +110,7 @@ impl DiskStore {
         outcome
     }
 
-    pub fn contents(&self) -> Contents {
+    fn contents(&self) -> Contents {
         let each = self.segments.iter().map(|segment| segment.tables.contents);
         each.fold(Contents::default(), Contents::union)
     }
@@ -62,7 +120,7 @@ impl DiskStore {
         self: &Arc<Self>,
         candidates: &[Candidate],
         limit: usize,
-    ) -> Result<Vec<Rule>, StoreError> {
+    ) -> io::Result<Vec<Rule>> {
         let runtime = tokio::runtime::Handle::try_current();
         let mode = if runtime.is_ok() { ReadMode::CacheOnly } else { ReadMode::Wait };
         let found = match (self.find_now(candidates, limit, mode), runtime) {
@@ -75,7 +133,7 @@ impl DiskStore {
             }
             (found, _) => found,
         };
-        Ok(self.checked(found)?)
+        self.checked(found)
     }
 
     fn find_now(
@@ -86,14 +144,14 @@ impl DiskStore {
     ) -> io::Result<Vec<Rule>> {
         let mut rules = Vec::new();
         for Candidate { key, .. } in candidates {
-            let hash = IndexHash::of(key, self.segments[0].tables.secret);
+            let hash = IndexHash::of(key, self.base().tables.secret);
             let mut found = Vec::new();
             for part in 0..self.segments.len() {
                 let enough = found.len() + limit;
                 self.visit_live(part, hash, mode, |placed, slot| {
                     let wanted = |kind: Kind, own: &str| !kind.is_pattern() && own == key;
                     self.read_slot(part, placed, slot, mode, wanted, &mut found)?;
-                    Ok(found.len() < enough)
+                    Ok(continue_if(found.len() < enough))
                 })?;
             }
             rules.extend(in_file_order(found));
@@ -105,17 +163,20 @@ impl DiskStore {
         Ok(rules)
     }
 
+    /// Visits the slots with this hash in one segment, except those of dropped chunks.
     fn visit_live<'a>(
         &'a self,
         part: usize,
         hash: IndexHash,
         mode: ReadMode,
-        mut visit: impl FnMut(Placed<'a>, Slot) -> io::Result<bool>,
+        mut visit: impl FnMut(PlacedChunk<'a>, IndexSlot) -> io::Result<ControlFlow<()>>,
     ) -> io::Result<()> {
         let segment = &self.segments[part];
-        segment.index.visit_slots(&segment.body.file, hash, mode, |slot| {
-            let placed = self.text.parts[part].locate(slot.offset());
-            placed.map_or(Ok(true), |placed| visit(placed, slot))
+        segment.index.visit_slots(&segment.text.file, hash, mode, |slot| {
+            match self.text.parts[part].locate(slot.offset()) {
+                Some(placed) => visit(placed, slot),
+                None => Ok(ControlFlow::Continue(())),
+            }
         })
     }
 
@@ -123,41 +184,42 @@ impl DiskStore {
     fn read_slot(
         &self,
         part: usize,
-        placed: Placed<'_>,
-        slot: Slot,
+        placed: PlacedChunk<'_>,
+        slot: IndexSlot,
         mode: ReadMode,
         wanted: impl Fn(Kind, &str) -> bool,
-        found: &mut Vec<Located>,
+        found: &mut Vec<LocatedRule>,
     ) -> io::Result<()> {
         let segment = &self.segments[part];
         let Some(place) = segment.excerpt_at(slot.offset()) else {
             return self.read_line(placed, slot.offset(), mode, wanted, found);
         };
-        let position = placed.position + slot.offset() - placed.chunk.offset;
-        let excerpt = Excerpt::read(&segment.body.file, place, mode)?;
-        let rules = excerpt.rules(placed.lines_before, wanted);
-        found.extend(rules.into_iter().map(|rule| (position, rule)));
+        let position = placed.position() + slot.offset() - placed.chunk.offset;
+        let excerpt = Excerpt::read(&segment.text.file, place, mode)?;
+        let rules = excerpt.rules(placed.lines_before(), wanted);
+        found.extend(rules.into_iter().map(|rule| LocatedRule { position, rule }));
         Ok(())
     }
 
     /// Adds the wanted rules of the line at `offset` in the chunk's segment.
     fn read_line(
         &self,
-        placed: Placed<'_>,
+        placed: PlacedChunk<'_>,
         offset: u64,
         mode: ReadMode,
         wanted: impl Fn(Kind, &str) -> bool,
-        found: &mut Vec<Located>,
+        found: &mut Vec<LocatedRule>,
     ) -> io::Result<()> {
         let text = placed.read(mode)?;
         let start = offset - placed.chunk.offset;
         let (before, rest) = text.split_at(text.len().min(start as usize));
-        let number = placed.lines_before + count_lines(before) + 1;
+        let number = placed.lines_before() + count_lines(before) + 1;
         if let Some(line) = Lines::new(rest, self.text.dialect, Context::default()).next() {
             let mut parser = Parser::trusting(&self.options, self.text.dialect);
             let parsed = parser.parse(&line);
             for entry in parsed.entries().filter(|&(kind, key)| wanted(kind, key)) {
-                found.push((placed.position + start, parsed.rule(entry, number, &self.options)));
+                let rule = parsed.rule(entry, number, &self.options);
+                found.push(LocatedRule { position: placed.position() + start, rule });
             }
         }
         Ok(())
@@ -170,13 +232,8 @@ impl DiskStore {
             for &offset in &segment.patterns {
                 if let Some(placed) = part.locate(offset) {
                     let wanted = |kind: Kind, _: &str| kind.is_pattern();
-                    self.checked(self.read_line(
-                        placed,
-                        offset,
-                        ReadMode::Wait,
-                        wanted,
-                        &mut found,
-                    ))?;
+                    let read = self.read_line(placed, offset, ReadMode::Wait, wanted, &mut found);
+                    self.checked(read)?;
                 }
             }
         }
@@ -184,24 +241,34 @@ impl DiskStore {
     }
 
     /// Visits groups of rules among which equal entries may disagree, each in file order, until
-    /// `visit` returns false.
-    pub fn visit_conflicts(&self, mut visit: impl FnMut(Vec<Rule>) -> bool) -> io::Result<()> {
-        if self.contents().actions.count_ones() < 2 {
+    /// `visit` breaks.
+    pub fn visit_conflicts(
+        &self,
+        visit: impl FnMut(Vec<Rule>) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        self.checked(self.read_conflicts(visit))
+    }
+
+    fn read_conflicts(
+        &self,
+        mut visit: impl FnMut(Vec<Rule>) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        if !self.contents().has_several_actions() {
             return Ok(());
         }
-        let mut hashes = self.segments[0].index.conflicts.clone();
+        let mut hashes = self.base().index.conflicts.clone();
         for overlay in &self.segments[1..] {
-            hashes.extend(overlay.index.hashes(&overlay.body.file)?);
+            hashes.extend(overlay.index.hashes(&overlay.text.file)?);
         }
         hashes.sort_unstable();
         hashes.dedup();
-        let secret = self.segments[0].tables.secret;
+        let secret = self.base().tables.secret;
         for hash in hashes {
             let mut slots = Vec::new();
             for part in 0..self.segments.len() {
                 self.visit_live(part, hash, ReadMode::Wait, |placed, slot| {
                     slots.push((part, placed, slot));
-                    Ok(slots.len() < EQUALS_COMPARED)
+                    Ok(continue_if(slots.len() < EQUALS_COMPARED))
                 })?;
             }
             if slots.iter().all(|(.., slot)| slot.has_action_of(slots[0].2)) {
@@ -212,7 +279,7 @@ impl DiskStore {
                 let wanted = |_, key: &str| IndexHash::of(key, secret) == hash;
                 self.read_slot(part, placed, slot, ReadMode::Wait, wanted, &mut found)?;
             }
-            if !visit(in_file_order(found).collect()) {
+            if visit(in_file_order(found).collect()).is_break() {
                 break;
             }
         }
@@ -220,7 +287,11 @@ impl DiskStore {
     }
 }
 
-fn in_file_order(mut found: Vec<Located>) -> impl Iterator<Item = Rule> {
-    found.sort_by_key(|&(position, _)| position);
-    found.into_iter().map(|(_, rule)| rule)
+fn in_file_order(mut found: Vec<LocatedRule>) -> impl Iterator<Item = Rule> {
+    found.sort_by_key(|located| located.position);
+    found.into_iter().map(|located| located.rule)
+}
+
+fn continue_if(wants_more: bool) -> ControlFlow<()> {
+    if wants_more { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 }

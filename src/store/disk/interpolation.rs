@@ -27,10 +27,10 @@ mod tests {
     fn any_guess_gives_the_partition_point() {
         for len in 0..40 {
             let items: Vec<_> = (0..len).collect();
-            for (point, guess) in
-                (0..=len).flat_map(|point| (0..len + 3).map(move |guess| (point, guess)))
-            {
-                assert_eq!(partition_point_near(&items, guess, |&item| item < point), point);
+            for point in 0..=len {
+                for guess in 0..len + 3 {
+                    assert_eq!(partition_point_near(&items, guess, |&item| item < point), point);
+                }
             }
         }
     }

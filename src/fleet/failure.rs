@@ -1,0 +1,28 @@
+//! Why a list could not be published or followed.
+
+use std::io;
+
+use crate::store::redis::RedisFailure;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FleetError {
+    #[error("{0}")]
+    Redis(#[from] RedisFailure),
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("Redis has no {pointer_key}; is the list published?")]
+    NotPublished { pointer_key: String },
+    #[error("the list was published in a format that this release does not know")]
+    UnknownFormat,
+    #[error("the list's filter fails its checksum")]
+    DamagedFilter,
+    /// The limit that its globs and expressions pass.
+    #[error("{0}")]
+    Patterns(String),
+    #[error("the list has no file yet")]
+    NoFile,
+    #[error("Redis lost part of the list while it was being published")]
+    DraftLost,
+    #[error("another publisher has put a different version in Redis since")]
+    Superseded,
+}
