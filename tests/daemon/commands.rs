@@ -1,12 +1,15 @@
 //! `status`, `update`, `report`, `export` and `generate`.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{PermissionsExt, lchown, symlink};
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use crate::support::milter::{CLEAN, RECIPIENT};
-use crate::support::{Site, finish, numbered_list};
+use crate::support::{BINARY, Site, finish, numbered_list, wait_until};
 
 #[test]
 fn status_shows_lists_and_counts() {
@@ -65,6 +68,83 @@ fn update_follows_a_link_unless_another_user_could_abuse_it() {
     lchown(site.path("list.txt"), Some(65534), None).unwrap();
     site.run_with_input(&["update", "local", "-"], b"newer.test").assert(2, &["not followed"]);
     assert_eq!(site.read("real.txt"), "new.test");
+}
+
+/// Starts `update` while the folder is locked, and returns once it says that it is waiting.
+fn waiting_update(site: &Site, download: &str) -> Child {
+    let mut command = site.command(&["update", "local", download]);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = String::new();
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+    assert!(said.contains("waiting for another command"), "{said:?}");
+    child
+}
+
+#[test]
+fn update_waits_its_turn_and_checks_against_the_file_that_is_there_by_then() {
+    let site = Site::with_list(numbered_list(0..10));
+    site.write("download", numbered_list(0..12));
+    let folder = File::open(site.root()).unwrap();
+    folder.lock().unwrap();
+    let update = waiting_update(&site, "download");
+    site.write("list.txt", numbered_list(0..100));
+    folder.unlock().unwrap();
+    let output = update.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("from 100 to 12"));
+    assert_eq!(site.read("list.txt"), numbered_list(0..100));
+}
+
+#[test]
+fn concurrent_updates_end_as_if_they_had_run_one_after_another() {
+    let site = Site::with_list("");
+    // Each may follow the first file or a smaller one, but none may follow a larger one.
+    let downloads = [("large", 18_000), ("medium", 6000), ("small", 2000)];
+    for (name, entries) in downloads {
+        site.write(name, numbered_list(0..entries));
+    }
+    for _ in 0..10 {
+        site.write("list.txt", numbered_list(0..2000));
+        let folder = File::open(site.root()).unwrap();
+        folder.lock().unwrap();
+        let updates = downloads.map(|(name, _)| waiting_update(&site, name));
+        folder.unlock().unwrap();
+        let codes = updates.map(|update| update.wait_with_output().unwrap().status.code());
+        assert!(matches!(codes, [Some(0), Some(0 | 1), Some(0 | 1)]), "{codes:?}");
+        assert!(site.read("list.txt") == site.read("large"), "a smaller download came last");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_killed_update_does_not_stop_a_user_who_can_write_only_to_the_folder() {
+    const NOBODY: u32 = 65534;
+    let site = Site::empty();
+    site.configure("[[list]]\nname = 'local'\npath = 'lists/list.txt'");
+    fs::create_dir(site.path("lists")).unwrap();
+    lchown(site.path("lists"), Some(NOBODY), None).unwrap();
+    site.write("download", "old.test\n");
+    // It holds the lock while it waits for this stand-in for the daemon, which never answers.
+    fs::create_dir(site.path("state")).unwrap();
+    let silent = UnixListener::bind(site.path("state/control.sock")).unwrap();
+    let mut killed = site.command(&["update", "local", "download"]).spawn().unwrap();
+    wait_until("the first update", || site.path("lists/list.txt").exists());
+    assert!(File::open(site.path("lists")).unwrap().try_lock().is_err());
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    drop(silent);
+    assert_eq!(fs::read_dir(site.path("lists")).unwrap().count(), 1);
+
+    // The build folder may be closed to other users.
+    let binary = site.path("bloomgate");
+    fs::copy(BINARY, &binary).unwrap();
+    // Another test's fork may still hold the fresh copy open for writing.
+    wait_until("the copy to be runnable", || Command::new(&binary).arg("-V").output().is_ok());
+    let mut command = Command::new(&binary);
+    command.current_dir(site.root()).uid(NOBODY).gid(NOBODY);
+    command.args(["-c", "bloomgate.toml", "update", "local", "-"]);
+    finish(command, b"a.test\nb.test\n").assert(0, &["2 entries"]);
+    assert_eq!(site.read("lists/list.txt"), "a.test\nb.test\n");
 }
 
 #[test]

@@ -172,9 +172,11 @@ fn damaged_state_defers_or_is_rebuilt() {
     let daemon = site.start();
     daemon.save("list.txt", numbered_list(1..ENTRIES + 1));
     daemon.stop();
-    let (state, backup) = (site.list_state(), site.path("backup"));
+    let state = site.list_state();
+    let backup = site.path("backup");
     copy_folder(&state, &backup);
-    let (mut rng, mut deferred) = (fastrand::Rng::with_seed(6), 0);
+    let mut rng = fastrand::Rng::with_seed(6);
+    let mut deferred = 0;
     for round in 0..24 {
         copy_folder(&backup, &state);
         let mut targets = files_in(&state);
