@@ -1,108 +1,188 @@
-//! The one canonical spelling of local parts and domains.
+//! An address in canonical form: two spellings of one address compare equal.
 
-use std::net::IpAddr;
+use std::fmt::{self, Display};
 
-use icu_normalizer::ComposingNormalizerBorrowed;
-use idna::AsciiDenyList;
-
-use crate::text::is_invisible;
-
-/// No label of a real domain is longer, even in four-byte characters.
-const MAX_LABEL_BYTES: usize = 4 * 63;
-
-static ATOM_BYTES: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        table[byte] = byte > 0x20
-            && !matches!(
-                byte as u8,
-                b'(' | b')'
-                    | b'<'
-                    | b'>'
-                    | b'['
-                    | b']'
-                    | b':'
-                    | b';'
-                    | b'@'
-                    | b'\\'
-                    | b','
-                    | b'"'
-                    | 0x7f
-            );
-        byte += 1;
-    }
-    table
+use super::envelope::{self, without_brackets};
+use super::rewrite;
+use super::spelling::{
+    MAX_DOMAIN, push_domain, push_folded, push_quoted_if_needed, unicode_domain,
 };
 
-/// True for a byte that needs no quotes in a local part. Dots count, wherever they stand.
-#[inline]
-pub fn is_atom_byte(byte: u8) -> bool {
-    ATOM_BYTES[usize::from(byte)]
+pub const NULL_SENDER: &str = "<>";
+
+/// How an MTA writes the addresses of an envelope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    /// As the client sent them.
+    Smtp,
+    /// Perhaps with the quotes already removed.
+    Unquoted,
 }
 
-/// Appends the text in lower case and NFC, without invisible marks.
-pub fn push_folded(out: &mut String, text: &str) {
-    if text.is_ascii() {
-        let start = out.len();
-        out.push_str(text);
-        out[start..].make_ascii_lowercase();
-        return;
-    }
-    // A capital sigma has two lower cases, depending on what follows it.
-    let lower = text.chars().filter(|&c| !is_invisible(c)).flat_map(char::to_lowercase);
-    let lower = lower.map(|c| if c == 'ς' { 'σ' } else { c });
-    out.extend(ComposingNormalizerBorrowed::new_nfc().normalize_iter(lower));
-}
-
-/// Appends the domain in lower-case ASCII, without trailing dots.
-pub fn push_domain(out: &mut String, domain: &str) {
-    let start = out.len();
-    if let Some(ip) = literal_address(domain) {
-        let family = if ip.is_ipv6() { "ipv6:" } else { "" };
-        out.push_str(&format!("[{family}{ip}]"));
-    } else if domain.is_ascii() {
-        push_folded(out, domain);
-    } else {
-        // Label by label, so that one broken label does not hide a listed parent.
-        for label in domain.split(['.', '。', '．', '｡']) {
-            let ascii = (label.len() <= MAX_LABEL_BYTES)
-                .then(|| idna::domain_to_ascii_cow(label.as_bytes(), AsciiDenyList::EMPTY));
-            match ascii {
-                Some(Ok(ascii)) => out.push_str(&ascii),
-                _ => push_folded(out, label),
+impl Syntax {
+    pub fn read(self, text: &str) -> Address {
+        match (self, text.rsplit_once('@')) {
+            (Self::Unquoted, Some((local, domain))) if !local.contains('"') => {
+                Address::new(local, domain)
             }
-            out.push('.');
+            _ => Address::from_envelope(text),
         }
     }
-    while out[start..].ends_with('.') {
-        out.pop();
+}
+
+/// An address in canonical form. The default is the null sender.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// The unquoted local part, then the domain.
+    text: String,
+    local_len: usize,
+}
+
+impl Address {
+    pub fn new(local: &str, domain: &str) -> Self {
+        let mut address = Self::default();
+        address.set(local, domain);
+        address
     }
-}
 
-fn literal_address(domain: &str) -> Option<IpAddr> {
-    let inner = domain.strip_prefix('[')?.strip_suffix(']')?;
-    let inner = inner.trim().to_ascii_lowercase();
-    inner.strip_prefix("ipv6:").unwrap_or(&inner).parse().ok()
-}
-
-/// The Unicode spelling of a domain that has Punycode labels.
-pub fn unicode_domain(domain: &str) -> Option<String> {
-    let is_encoded = domain.len() <= super::MAX_DOMAIN && domain.contains("xn--");
-    is_encoded.then(|| idna::domain_to_unicode(domain).0)
-}
-
-pub fn push_quoted_if_needed(out: &mut String, local: &str) {
-    if !local.is_empty() && local.bytes().all(is_atom_byte) {
-        out.push_str(local);
-        return;
+    /// Like [`Self::new`], but reuses the memory. `local` has no quotes.
+    pub fn set(&mut self, local: &str, domain: &str) {
+        self.text.clear();
+        self.text.reserve(local.len() + domain.len());
+        push_folded(&mut self.text, local);
+        self.local_len = self.text.len();
+        push_domain(&mut self.text, domain);
     }
-    out.push('"');
-    for c in local.chars() {
-        if matches!(c, '"' | '\\') {
-            out.push('\\');
+
+    /// Reads an envelope address as leniently as MTAs do.
+    pub fn from_envelope(raw: &str) -> Self {
+        let mut address = Self::default();
+        address.set_from_envelope(raw);
+        address
+    }
+
+    pub fn set_from_envelope(&mut self, raw: &str) {
+        match envelope::split_plain(without_brackets(raw)) {
+            Some((local, domain)) => self.set(local, domain),
+            None => {
+                let (local, domain) = envelope::split_leniently(raw);
+                self.set(&local, &domain);
+            }
         }
-        out.push(c);
     }
-    out.push('"');
+
+    /// The local part as written, with its tags and dots but without quotes.
+    pub fn local(&self) -> &str {
+        &self.text[..self.local_len]
+    }
+
+    /// The ASCII form of the domain; empty if the address has none.
+    pub fn domain(&self) -> &str {
+        &self.text[self.local_len..]
+    }
+
+    /// The bytes in the local part and the domain.
+    pub fn size(&self) -> usize {
+        self.text.len()
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    /// The local part without a bounce tag such as BATV's, but with its +tag.
+    pub fn mailbox(&self) -> &str {
+        rewrite::without_bounce_tag(self.local())
+    }
+
+    /// The mailbox without its +tag, if it has one.
+    pub fn untagged(&self) -> Option<&str> {
+        let mailbox = self.mailbox();
+        let plus = memchr::memchr(b'+', mailbox.as_bytes())?;
+        if plus == 0 { None } else { Some(&mailbox[..plus]) }
+    }
+
+    /// The senders that forwarders wrapped inside this address, outermost first.
+    pub fn originals(&self) -> impl Iterator<Item = Self> + use<> {
+        let unwrap = |address: &Self| {
+            let (local, domain) = rewrite::srs_original(address.mailbox())?;
+            Some(Self::new(local, domain))
+        };
+        std::iter::successors(unwrap(self), unwrap).take(rewrite::MAX_NESTING)
+    }
+
+    /// The domain and its parents, nearest first, as far as an entry could name them.
+    pub fn domain_and_parents(&self) -> impl Iterator<Item = &str> {
+        let own = if self.domain().is_empty() { None } else { Some(self.domain()) };
+        std::iter::successors(own, |domain| parent_domain(domain))
+            .filter(|domain| domain.len() <= MAX_DOMAIN)
+    }
+
+    /// Appends `local@domain`, spelling all names of one Gmail mailbox alike.
+    pub fn push_key(&self, local: &str, out: &mut String) {
+        if matches!(self.domain(), "gmail.com" | "googlemail.com") {
+            push_quoted_if_needed(out, &local.replace('.', ""));
+            out.push_str("@gmail.com");
+        } else {
+            Self::push_local_key(local, out);
+            out.push_str(self.domain());
+        }
+    }
+
+    /// Appends the whole address, with its tags and dots.
+    pub fn push_to(&self, out: &mut String) {
+        if self.is_null() {
+            out.push_str(NULL_SENDER);
+            return;
+        }
+        out.reserve(self.text.len() + 1);
+        push_quoted_if_needed(out, self.local());
+        if !self.domain().is_empty() {
+            out.extend(["@", self.domain()]);
+        }
+    }
+
+    /// Appends `local@`.
+    pub fn push_local_key(local: &str, out: &mut String) {
+        push_quoted_if_needed(out, local);
+        out.push('@');
+    }
+
+    /// The texts that globs and expressions see: the address as written, and also without its
+    /// bounce tag and with its domain in Unicode, where those differ.
+    pub fn spellings(&self) -> Vec<String> {
+        if self.domain().is_empty() {
+            return vec![self.to_string()];
+        }
+        let unicode = unicode_domain(self.domain());
+        let mut spellings = Vec::new();
+        let mut push_spellings = |local: &str| {
+            spellings.push([local, "@", self.domain()].concat());
+            if let Some(unicode) = &unicode {
+                spellings.push([local, "@", unicode].concat());
+            }
+        };
+        push_spellings(self.local());
+        if self.mailbox() != self.local() {
+            push_spellings(self.mailbox());
+        }
+        spellings
+    }
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        self.push_to(&mut text);
+        f.pad(&text)
+    }
+}
+
+/// A literal such as `[192.0.2.1]` has none.
+fn parent_domain(domain: &str) -> Option<&str> {
+    if domain.starts_with('[') {
+        return None;
+    }
+    let dot = memchr::memchr(b'.', domain.as_bytes())?;
+    Some(&domain[dot + 1..])
 }

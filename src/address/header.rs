@@ -2,14 +2,10 @@
 
 use mail_parser::parsers::MessageStream;
 
-use super::{Address, encoded, scan};
+use super::{Address, TooManyAddresses, encoded, envelope, scan};
 
 /// The parser can take quadratic time, so the scanner alone reads a longer value.
 const MAX_PARSED_BYTES: usize = 16 << 10;
-
-/// The header holds more addresses than the caller allows.
-#[derive(Debug, PartialEq, Eq)]
-pub struct TooManyAddresses;
 
 /// Each field's name and value, up to the first line that is not a field, as MTAs read them.
 pub fn header_fields(mut text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
@@ -83,7 +79,7 @@ pub(super) fn parsed_addresses(value: &str) -> Vec<Address> {
     let mailboxes = parsed.as_address().into_iter().flat_map(|list| list.iter());
     let mut searched = 0;
     let read = |text: &str| {
-        let (local, domain) = scan::split_plain(text).filter(|_| !text.contains("=?"))?;
+        let (local, domain) = envelope::split_plain(text).filter(|_| !text.contains("=?"))?;
         let start = searched + value[searched..].find(text)?;
         searched = start + text.len();
         is_whole(&value[..start], &value[searched..]).then(|| Address::new(local, domain))

@@ -35,18 +35,29 @@ fn strip_bounce_tag(local: &str) -> Option<&str> {
 
 /// The local part and domain of the sender inside an SRS local part.
 pub fn srs_original(local: &str) -> Option<(&str, &str)> {
+    // Most local parts are ruled out here.
     memchr::memchr(b'=', local.as_bytes())?;
-    let signed = after_scheme(local, "srs0")
-        .or_else(|| {
-            // SRS1 puts its own hash and the first forwarder before the SRS0 fields.
-            let first_hop = after_scheme(local, "srs1")?.splitn(3, '=').nth(2)?;
-            after_scheme(first_hop, "")
-        })
-        .or_else(|| Some(local.split_once("+srs=")?.1))?;
-    let mut fields = signed.splitn(4, '=').skip(2);
-    let (domain, user) = (fields.next()?, fields.next()?);
+    let mut fields = srs_fields(local)?.splitn(4, '=').skip(2);
+    let domain = fields.next()?;
+    let user = fields.next()?;
     // In database mode the domain field is "1", and the sender cannot be recovered.
-    (domain.contains('.') && !user.is_empty()).then_some((user, domain))
+    if domain.contains('.') && !user.is_empty() { Some((user, domain)) } else { None }
+}
+
+/// The part that reads `hash=time=domain=user`.
+fn srs_fields(local: &str) -> Option<&str> {
+    if let Some(fields) = after_scheme(local, "srs0") {
+        return Some(fields);
+    }
+    // SRS1 puts its own hash and the first forwarder before the SRS0 fields.
+    if let Some(rest) = after_scheme(local, "srs1")
+        && let Some(first_hop) = rest.splitn(3, '=').nth(2)
+        && let Some(fields) = after_scheme(first_hop, "")
+    {
+        return Some(fields);
+    }
+    let (_forwarder, fields) = local.split_once("+srs=")?;
+    Some(fields)
 }
 
 fn after_scheme<'a>(local: &'a str, scheme: &str) -> Option<&'a str> {
