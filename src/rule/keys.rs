@@ -1,4 +1,6 @@
 //! The keys under which an address can be listed.
+//!
+//! An entry that is no pattern matches an address exactly if its key is among the address's keys.
 
 use std::collections::HashMap;
 
@@ -47,6 +49,9 @@ pub struct Kinds(u16);
 impl Kinds {
     pub const ALL: Self = Self(u16::MAX);
     pub const ADDRESSES: Self = Self(1 << Kind::TaggedAddress as u16 | 1 << Kind::Address as u16);
+    const DOMAINS: Self = Self(
+        1 << Kind::ExactDomain as u16 | 1 << Kind::Subdomains as u16 | 1 << Kind::Domain as u16,
+    );
 
     pub fn insert(&mut self, kind: Kind) {
         self.0 |= 1 << kind as u16;
@@ -54,6 +59,10 @@ impl Kinds {
 
     pub fn contains(self, kind: Kind) -> bool {
         self.0 & (1 << kind as u16) != 0
+    }
+
+    fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
     }
 
     pub fn union(self, other: Self) -> Self {
@@ -80,7 +89,8 @@ pub fn for_each_key(
         }
     };
     if address.is_null() {
-        return offer(Kind::Null, &|key| key.push_str(NULL_SENDER));
+        offer(Kind::Null, &|key| key.push_str(NULL_SENDER));
+        return;
     }
     let (tagged, plain) = match address.untagged() {
         Some(untagged) => (Some(address.mailbox()), untagged),
@@ -92,9 +102,8 @@ pub fn for_each_key(
         }
         offer(Kind::Address, &|key| address.push_key(plain, key));
     }
-    if [Kind::ExactDomain, Kind::Subdomains, Kind::Domain].map(|k| kinds.contains(k)) != [false; 3]
-    {
-        for domain in address.domain_and_parents().filter(|d| !d.starts_with('.')) {
+    if kinds.overlaps(Kinds::DOMAINS) {
+        for domain in address.domain_and_parents().filter(|domain| !domain.starts_with('.')) {
             if domain.len() == address.domain().len() {
                 offer(Kind::ExactDomain, &|key| key.extend(["@", domain]));
             } else {
@@ -148,7 +157,8 @@ mod tests {
     use super::*;
 
     fn keys(address: &str, kinds: Kinds) -> Vec<String> {
-        let (address, mut keys) = (Address::from_envelope(address), Vec::new());
+        let address = Address::from_envelope(address);
+        let mut keys = Vec::new();
         for_each_key(&address, kinds, &mut String::new(), |_, key| keys.push(key.into()));
         keys
     }

@@ -43,9 +43,11 @@ pub struct Protected(BTreeSet<String>);
 impl Protected {
     /// The built-in set and `more`, which are in canonical form.
     pub fn new(more: impl IntoIterator<Item = String>) -> Self {
-        let built_in = [MAILBOX_PROVIDERS, LARGE_SENDERS, SENDING_SERVICES];
-        let built_in = built_in.into_iter().flat_map(str::split_whitespace);
-        Self(built_in.map(String::from).chain(more).collect())
+        let mut domains = BTreeSet::from_iter(more);
+        for built_in in [MAILBOX_PROVIDERS, LARGE_SENDERS, SENDING_SERVICES] {
+            domains.extend(built_in.split_whitespace().map(String::from));
+        }
+        Self(domains)
     }
 
     pub fn domains(&self) -> impl Iterator<Item = &str> {

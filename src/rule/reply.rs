@@ -1,13 +1,15 @@
 //! SMTP replies that every MTA passes on unchanged.
+//!
+//! Making one never fails: text that could not be sent is replaced or cut.
 
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::Action;
+use super::action::Action;
 
 /// Leaves room in SMTP's 512-byte line for the address that an MTA adds.
-const MAX_TEXT: usize = 380;
+const MAX_TEXT_BYTES: usize = 380;
 
 /// `code status text`: one line of printable ASCII whose status has the code's class.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,10 +22,10 @@ impl Reply {
         let class = code / 100;
         let text = text.trim();
         let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let (detail, text) =
-            if Self::is_status(first) { (&first[2..], rest) } else { ("7.1", text) };
-        let mut line = format!("{code} {class}.{detail}");
-        let end = line.len() + MAX_TEXT;
+        let (status, text) = if Self::is_status(first) { (first, rest) } else { ("5.7.1", text) };
+        let subject_and_detail = &status[2..];
+        let mut line = format!("{code} {class}.{subject_and_detail}");
+        let end = line.len() + MAX_TEXT_BYTES;
         let text = match text.trim() {
             "" if class == 4 => "Mail from this sender is not accepted now; try again later",
             "" => "Mail from this sender is not accepted",
@@ -52,16 +54,17 @@ impl Reply {
     pub fn is_status(word: &str) -> bool {
         let is_number =
             |part: &str| (1..=3).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_digit());
-        let detail = word.strip_prefix(['2', '4', '5']).and_then(|w| w.strip_prefix('.'));
-        let parts = detail.and_then(|detail| detail.split_once('.'));
-        parts.is_some_and(|(subject, detail)| is_number(subject) && is_number(detail))
+        let Some((class, rest)) = word.split_once('.') else { return false };
+        let Some((subject, detail)) = rest.split_once('.') else { return false };
+        matches!(class, "2" | "4" | "5") && is_number(subject) && is_number(detail)
     }
 
     /// Splits a leading 4NN or 5NN from the text after it.
     pub fn split_code(text: &str) -> Option<(u16, &str)> {
         let (code, rest) = text.split_at_checked(3)?;
-        let code = code.parse().ok().filter(|code| (400..600).contains(code))?;
-        (rest.is_empty() || rest.starts_with(char::is_whitespace)).then_some((code, rest.trim()))
+        let code = code.parse().ok()?;
+        let is_whole_word = rest.is_empty() || rest.starts_with(char::is_whitespace);
+        if (400..600).contains(&code) && is_whole_word { Some((code, rest.trim())) } else { None }
     }
 
     pub fn as_str(&self) -> &str {
