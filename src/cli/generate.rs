@@ -1,22 +1,21 @@
-//! `bloomgate generate`, for packagers.
+//! `bloomgate generate`: writes the commands' manual pages and shell completions, for packagers.
 
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Outcome};
+use super::outcome::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {
     dir: PathBuf,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args, definition: clap::Command) -> Outcome {
     std::fs::create_dir_all(&args.dir)?;
-    clap_mangen::generate_to(Cli::command(), &args.dir)?;
+    clap_mangen::generate_to(definition.clone(), &args.dir)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-        clap_complete::generate_to(shell, &mut Cli::command(), "bloomgate", &args.dir)?;
+        clap_complete::generate_to(shell, &mut definition.clone(), "bloomgate", &args.dir)?;
     }
     Ok(true)
 }

@@ -1,28 +1,26 @@
-//! `bloomgate reload`
+//! `bloomgate reload`: asks the daemon to reload, and shows what it serves afterwards.
 
 use std::io::{self, Write};
 
-use super::{Outcome, from_daemon, note};
+use super::outcome::{Outcome, note};
 use crate::config::Setup;
 use crate::daemon::control;
 use crate::daemon::status::ReloadReport;
 use crate::text::{Printable, counted};
 
 pub fn run(setup: &Setup) -> Outcome {
-    let folder = setup.find_state_dir()?;
-    show(&from_daemon(&folder, control::reload(&folder, None))?)
+    let report = control::reload(&setup.find_state_dir()?, None)?;
+    show(&report)
 }
 
+/// Gives false if the settings or a list were refused.
 pub fn show(report: &ReloadReport) -> Outcome {
     let mut out = io::stdout().lock();
     let mut is_well = report.refused.is_none();
     for list in &report.lists {
         let status = &list.status;
-        let serving = format!(
-            "serving version {}, {}",
-            status.version,
-            counted(status.entries, "entry", "entries")
-        );
+        let entries = counted(status.entries, "entry", "entries");
+        let serving = format!("serving version {}, {entries}", status.version);
         if let Some(failure) = &status.last_failure {
             note(format!("list {}: {failure}; still {serving}", status.name));
             is_well = false;

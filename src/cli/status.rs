@@ -1,11 +1,11 @@
-//! `bloomgate status`
+//! `bloomgate status`: shows what the daemon says of itself. A failing list is no error here.
 
 use std::io::{self, Write};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Outcome, from_daemon};
+use super::outcome::Outcome;
 use crate::config::Setup;
 use crate::daemon::control;
 use crate::daemon::status::{ListStatus, Status};
@@ -19,26 +19,30 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, setup: &Setup) -> Outcome {
-    let folder = setup.find_state_dir()?;
-    let status = from_daemon(&folder, control::status(&folder, Duration::from_secs(30)))?;
+    let status = control::status(&setup.find_state_dir()?, Duration::from_secs(30))?;
     let lines = if args.json {
         vec![serde_json::to_string(&status).map_err(io::Error::from)?]
     } else {
         describe(&status)
     };
     let mut out = io::stdout().lock();
-    lines.iter().try_for_each(|line| writeln!(out, "{}", Printable(line)))?;
+    for line in &lines {
+        writeln!(out, "{}", Printable(line))?;
+    }
     Ok(true)
 }
 
 fn describe(status: &Status) -> Vec<String> {
-    let uptime = span(Timestamp::now().duration_since(status.started).as_secs().max(0) as u64);
+    let uptime =
+        rough_duration(Timestamp::now().duration_since(status.started).as_secs().max(0) as u64);
     let connections = counted(status.connections as u64, "connection", "connections");
     let mut lines = vec![format!(
         "bloomgate {}, pid {}, up {uptime}, {connections} open",
         status.release, status.pid
     )];
-    lines.extend(status.listeners.iter().map(|(service, place)| field(service, place)));
+    for (service, address) in &status.listeners {
+        lines.push(field(service, address));
+    }
     let counts: Vec<_> = status
         .verdicts
         .iter()
@@ -46,13 +50,12 @@ fn describe(status: &Status) -> Vec<String> {
         .collect();
     lines.push(field("verdicts", &counts.join(", ")));
     if status.dropped_log_lines > 0 {
-        lines.push(field(
-            "log",
-            &format!("{} dropped", counted(status.dropped_log_lines, "line", "lines")),
-        ));
+        let dropped = counted(status.dropped_log_lines, "line", "lines");
+        lines.push(field("log", &format!("{dropped} dropped")));
     }
     for list in &status.lists {
-        lines.extend([String::new(), format!("list {} ({})", list.name, list.source)]);
+        lines.push(String::new());
+        lines.push(format!("list {} ({})", list.name, list.source));
         lines.extend(describe_list(list));
     }
     lines
@@ -61,23 +64,16 @@ fn describe(status: &Status) -> Vec<String> {
 fn describe_list(list: &ListStatus) -> Vec<String> {
     let mut entries = grouped(list.entries);
     if list.skipped_lines > 0 {
-        entries += &format!(
-            "; {} not understood, see `bloomgate lint`",
-            counted(list.skipped_lines, "line", "lines")
-        );
+        let skipped = counted(list.skipped_lines, "line", "lines");
+        entries += &format!("; {skipped} not understood, see `bloomgate lint`");
     }
-    let errors = match 1.0 / list.false_positive_rate {
-        keys if keys < 1e9 => format!("1 false positive in {} keys", grouped(keys.round() as u64)),
-        _ => "under 1 false positive in a billion keys".into(),
-    };
-    let size = match list.filter_bytes as f64 {
-        bytes if bytes < 1e6 => format!("{:.1} KB", bytes / 1e3),
-        bytes => format!("{:.1} MB", bytes / 1e6),
-    };
     let mut lines = vec![
         field("entries", &entries),
-        field("version", &format!("{}, loaded {} ago", list.version, span(list.age_seconds))),
-        field("filter", &format!("{size}, {errors}")),
+        field(
+            "version",
+            &format!("{}, loaded {} ago", list.version, rough_duration(list.age_seconds)),
+        ),
+        field("filter", &describe_filter(list)),
     ];
     for (what, failure) in [
         ("", &list.last_failure),
@@ -91,11 +87,26 @@ fn describe_list(list: &ListStatus) -> Vec<String> {
     lines
 }
 
+fn describe_filter(list: &ListStatus) -> String {
+    let bytes = list.filter_bytes as f64;
+    let size = if bytes < 1e6 {
+        format!("{:.1} KB", bytes / 1e3)
+    } else {
+        format!("{:.1} MB", bytes / 1e6)
+    };
+    let keys = 1.0 / list.false_positive_rate;
+    if keys < 1e9 {
+        format!("{size}, 1 false positive in {} keys", grouped(keys.round() as u64))
+    } else {
+        format!("{size}, under 1 false positive in a billion keys")
+    }
+}
+
 fn field(name: &str, value: &str) -> String {
     format!("  {name:<10}{value}")
 }
 
-fn span(seconds: u64) -> String {
+fn rough_duration(seconds: u64) -> String {
     match seconds {
         0..120 => format!("{seconds} s"),
         120..7200 => format!("{} min", seconds / 60),

@@ -79,9 +79,9 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
     let answer = control::reload(&config.state_dir, Some(&list.name));
     drop(locked);
     match answer {
-        Ok(Some(report)) => reload::show(&report),
+        Ok(report) => reload::show(&report),
         // If the daemon is out of reach, it still notices the file by itself.
-        Ok(None) | Err(_) => show_new_file(list, file, loaded.as_ref().ok()),
+        Err(_) => show_new_file(list, file, loaded.as_ref().ok()),
     }
 }
 

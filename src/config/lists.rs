@@ -1,13 +1,18 @@
 //! The `[[list]]` tables.
 
-pub(super) mod raw;
+mod raw;
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Fault, fault};
+pub use raw::RawList;
+use raw::SourceKind;
+
+use super::invalid::InvalidKey;
+use super::key_set::parse_key_set;
 use crate::address::Address;
-use crate::parse::{Column, Dialect, Format, Options, Parser};
+use crate::parse::{Column, Format, Options};
 use crate::rule::{Action, KeySet, Protected, Reply, feed};
 use crate::text::is_unprintable;
 use crate::verdict::Origin;
@@ -51,9 +56,11 @@ impl List {
 
     /// A list for some recipients does not apply where the recipient is unknown.
     pub fn applies_to(&self, recipient: Option<&Address>) -> bool {
-        self.recipients
-            .as_ref()
-            .is_none_or(|only| recipient.is_some_and(|recipient| only.matches(recipient)))
+        match (&self.recipients, recipient) {
+            (None, _) => true,
+            (Some(only), Some(recipient)) => only.matches(recipient),
+            (Some(_), None) => false,
+        }
     }
 
     pub fn checks(&self, origin: Origin) -> bool {
@@ -61,46 +68,45 @@ impl List {
     }
 }
 
-pub(super) struct Defaults<'a> {
+/// What a list takes from the rest of the configuration.
+pub struct ListDefaults<'a> {
     pub folder: &'a Path,
-    pub rate: f64,
+    pub false_positive_rate: f64,
     pub headers: Vec<Origin>,
     pub protected: &'a Arc<Protected>,
     pub has_redis: bool,
 }
 
-pub(super) fn validate(
-    raw: Vec<raw::List>,
-    defaults: &Defaults<'_>,
-) -> Result<Vec<Arc<List>>, Fault> {
-    if raw.is_empty() {
-        return Err(fault("list", "there is none; add [[list]] with a `path`"));
+pub fn validate(
+    tables: &[RawList],
+    defaults: &ListDefaults<'_>,
+) -> Result<Vec<Arc<List>>, InvalidKey> {
+    if tables.is_empty() {
+        return Err(InvalidKey::new("list", "there is none; add [[list]] with a `path`"));
     }
-    let mut lists: Vec<Arc<List>> = Vec::new();
-    let mut names = std::collections::HashSet::new();
-    for (index, raw) in raw.iter().enumerate() {
-        let within = |Fault { key, cause }| fault(&format!("list {}: {key}", index + 1), cause);
-        let list = list(raw, defaults).map_err(within)?;
+    let mut lists = Vec::new();
+    let mut names = HashSet::new();
+    for (index, raw) in tables.iter().enumerate() {
+        let in_list = |key: &str| format!("list {}: {key}", index + 1);
+        let list = list(raw, defaults)
+            .map_err(|error| InvalidKey::new(&in_list(&error.key), error.cause))?;
         if !names.insert(list.name.clone()) {
-            let cause = format!(
-                "an earlier list is also named \"{}\"; give each its own `name`",
-                list.name
-            );
-            return Err(within(fault("name", cause)));
+            let name = &list.name;
+            let cause =
+                format!("an earlier list is also named \"{name}\"; give each its own `name`");
+            return Err(InvalidKey::new(&in_list("name"), cause));
         }
         lists.push(Arc::new(list));
     }
     Ok(lists)
 }
 
-fn list(raw: &raw::List, defaults: &Defaults<'_>) -> Result<List, Fault> {
-    let follows = raw.source == Some(raw::Source::Redis);
+fn list(raw: &RawList, defaults: &ListDefaults<'_>) -> Result<List, InvalidKey> {
+    let follows = raw.source == Some(SourceKind::Redis);
     let publish = raw.publish.unwrap_or(false);
     if (follows || publish) && !defaults.has_redis {
-        return Err(fault(
-            if follows { "source" } else { "publish" },
-            "it needs a [redis] section",
-        ));
+        let key = if follows { "source" } else { "publish" };
+        return Err(InvalidKey::new(key, "it needs a [redis] section"));
     }
     let source = if follows {
         check_follower(raw)?;
@@ -108,36 +114,39 @@ fn list(raw: &raw::List, defaults: &Defaults<'_>) -> Result<List, Fault> {
     } else {
         Source::File(file(raw, defaults)?)
     };
-    let stem = raw.path.as_ref().and_then(|path| path.file_stem());
-    let name = raw.name.clone().or(stem.map(|stem| stem.to_string_lossy().into()));
-    let name = name.ok_or_else(|| fault("name", "it is missing"))?;
-    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.chars().any(is_unprintable) {
-        return Err(fault(
-            "name",
-            format!("it must be 1 to {MAX_NAME_BYTES} bytes of printable text"),
-        ));
-    }
-    if raw.recipients.as_ref().is_some_and(Vec::is_empty) {
-        return Err(fault(
-            "recipients",
-            "it is empty, so the list would apply to nobody; leave it out for everyone",
-        ));
-    }
     Ok(List {
-        name: name.into(),
+        name: name(raw)?.into(),
         source,
-        recipients: raw
-            .recipients
-            .as_deref()
-            .map(|entries| key_set("recipients", entries))
-            .transpose()?,
+        recipients: raw.recipients.as_deref().map(recipients).transpose()?,
         headers: raw.headers.as_ref().unwrap_or(&defaults.headers).clone(),
         dry_run: raw.dry_run,
         publish,
     })
 }
 
-fn check_follower(raw: &raw::List) -> Result<(), Fault> {
+fn name(raw: &RawList) -> Result<String, InvalidKey> {
+    let stem = raw.path.as_deref().and_then(Path::file_stem);
+    let name = match (&raw.name, stem) {
+        (Some(name), _) => name.clone(),
+        (None, Some(stem)) => stem.to_string_lossy().into(),
+        (None, None) => return Err(InvalidKey::new("name", "it is missing")),
+    };
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.chars().any(is_unprintable) {
+        let cause = format!("it must be 1 to {MAX_NAME_BYTES} bytes of printable text");
+        return Err(InvalidKey::new("name", cause));
+    }
+    Ok(name)
+}
+
+fn recipients(entries: &[String]) -> Result<KeySet, InvalidKey> {
+    if entries.is_empty() {
+        let cause = "it is empty, so the list would apply to nobody; leave it out for everyone";
+        return Err(InvalidKey::new("recipients", cause));
+    }
+    parse_key_set(entries).map_err(|error| InvalidKey::new("recipients", error))
+}
+
+fn check_follower(raw: &RawList) -> Result<(), InvalidKey> {
     let publishers_keys = [
         ("path", raw.path.is_some()),
         ("action", raw.action.is_some()),
@@ -148,21 +157,22 @@ fn check_follower(raw: &raw::List) -> Result<(), Fault> {
         ("feed", raw.feed.is_some()),
         ("publish", raw.publish == Some(true)),
     ];
-    match publishers_keys.into_iter().find(|&(_, is_set)| is_set) {
-        Some((key, _)) => {
-            Err(fault(key, "a list with source = \"redis\" takes this from its publisher"))
+    for (key, is_set) in publishers_keys {
+        if is_set {
+            let cause = "a list with source = \"redis\" takes this from its publisher";
+            return Err(InvalidKey::new(key, cause));
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
-fn file(raw: &raw::List, defaults: &Defaults<'_>) -> Result<ListFile, Fault> {
-    let path = raw.path.as_ref().ok_or_else(|| fault("path", "it is missing"))?;
+fn file(raw: &RawList, defaults: &ListDefaults<'_>) -> Result<ListFile, InvalidKey> {
+    let path = raw.path.as_ref().ok_or_else(|| InvalidKey::new("path", "it is missing"))?;
     let format = raw.format.unwrap_or_else(|| Format::of_path(path));
     let action = raw.action.unwrap_or_default();
     let feed = raw.feed.unwrap_or(false);
     if feed && !feed::may_have_action(action) {
-        return Err(fault(
+        return Err(InvalidKey::new(
             "action",
             "a feed cannot allow senders; remove `feed = true` if you trust the list",
         ));
@@ -170,13 +180,15 @@ fn file(raw: &raw::List, defaults: &Defaults<'_>) -> Result<ListFile, Fault> {
     let column = raw.column.as_ref().map(column).transpose()?;
     match (&column, format) {
         (None, _) | (_, Format::Csv) | (Some(Column::Name(_)), Format::Json) => {}
-        (_, Format::Json) => return Err(fault("column", "for JSON it must be a field's name")),
-        _ => return Err(fault("column", "it needs format = \"csv\" or \"json\"")),
+        (_, Format::Json) => {
+            return Err(InvalidKey::new("column", "for JSON it must be a field's name"));
+        }
+        _ => return Err(InvalidKey::new("column", "it needs format = \"csv\" or \"json\"")),
     }
     Ok(ListFile {
         path: defaults.folder.join(path),
         written_path: path.components().filter(|part| *part != Component::CurDir).collect(),
-        false_positive_rate: defaults.rate,
+        false_positive_rate: defaults.false_positive_rate,
         options: Arc::new(Options {
             format,
             column,
@@ -189,45 +201,30 @@ fn file(raw: &raw::List, defaults: &Defaults<'_>) -> Result<ListFile, Fault> {
     })
 }
 
-fn column(value: &toml::Value) -> Result<Column, Fault> {
-    let number = value.as_integer().or_else(|| value.as_str()?.parse().ok());
+fn column(value: &toml::Value) -> Result<Column, InvalidKey> {
+    let number = match value.as_str() {
+        Some(text) => text.parse().ok(),
+        None => value.as_integer(),
+    };
     match (number, value.as_str()) {
         (Some(number @ 1..), _) => Ok(Column::Number(number as usize)),
         (None, Some(name)) if !name.trim().is_empty() => Ok(Column::Name(name.into())),
-        _ => Err(fault("column", "it must be a name, or a number from 1")),
+        _ => Err(InvalidKey::new("column", "it must be a name, or a number from 1")),
     }
 }
 
-fn reply(action: Action, text: &str) -> Result<Reply, Fault> {
-    let (code, words) =
-        Reply::split_code(text).map_or((None, text), |(code, words)| (Some(code), words));
-    if code.is_some_and(|code| (code < 500) != (action == Action::Defer)) {
-        return Err(fault(
-            "reply",
-            "a 5NN code goes with action = \"reject\", and a 4NN code with \"defer\"",
-        ));
-    }
-    Reply::for_action(action, code, words)
-        .ok_or_else(|| fault("reply", "only reject and defer have a reply"))
-}
-
-/// Recipients, written like a list's entries.
-pub(super) fn key_set(key: &str, entries: &[String]) -> Result<KeySet, Fault> {
-    let options = Options::default();
-    let mut set = KeySet::default();
-    let mut parser = Parser::trusting(&options, Dialect::Cells);
-    for entry in entries {
-        let parsed = parser.parse_value(entry.as_bytes());
-        let is_plain = !parsed.has_action
-            && parsed.problems.is_empty()
-            && parsed.entries().all(|(kind, _)| !kind.is_pattern());
-        if !is_plain || parsed.entries().len() == 0 {
-            let cause = format!(
-                "\"{entry}\" is not an address, a domain or a local part such as \"postmaster@\""
-            );
-            return Err(fault(key, cause));
+fn reply(action: Action, text: &str) -> Result<Reply, InvalidKey> {
+    let reply = match Reply::split_code(text) {
+        None => Reply::for_action(action, None, text),
+        Some((code, words)) => {
+            let is_temporary = code < 500;
+            if is_temporary != (action == Action::Defer) {
+                let cause =
+                    "a 5NN code goes with action = \"reject\", and a 4NN code with \"defer\"";
+                return Err(InvalidKey::new("reply", cause));
+            }
+            Reply::for_action(action, Some(code), words)
         }
-        parsed.entries().for_each(|(kind, key)| set.insert(kind, key));
-    }
-    Ok(set)
+    };
+    reply.ok_or_else(|| InvalidKey::new("reply", "only reject and defer have a reply"))
 }

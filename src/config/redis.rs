@@ -3,10 +3,32 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{Fault, fault, raw};
+use serde::Deserialize;
+
+use super::invalid::InvalidKey;
+use crate::parse::decode;
 
 /// Where systemd puts the service's credentials, for commands run outside it.
 const SERVICE_CREDENTIALS: &str = "/run/credentials/bloomgate.service";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RawRedis {
+    url: Option<String>,
+    cluster: Option<Vec<String>>,
+    sentinels: Option<Vec<String>>,
+    master: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+    password_file: Option<PathBuf>,
+    password_credential: Option<String>,
+    sentinel_password_file: Option<PathBuf>,
+    sentinel_password_credential: Option<String>,
+    ca_file: Option<PathBuf>,
+    cert_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+    prefix: Option<String>,
+}
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Topology {
@@ -16,7 +38,7 @@ pub enum Topology {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Secret {
+pub enum Password {
     Inline(String),
     File(PathBuf),
 }
@@ -25,8 +47,8 @@ pub enum Secret {
 pub struct Redis {
     pub topology: Topology,
     pub username: Option<String>,
-    pub password: Option<Secret>,
-    pub sentinel_password: Option<Secret>,
+    pub password: Option<Password>,
+    pub sentinel_password: Option<Password>,
     pub ca_file: Option<PathBuf>,
     /// This host's certificate and key.
     pub identity: Option<(PathBuf, PathBuf)>,
@@ -39,28 +61,33 @@ impl fmt::Debug for Redis {
     }
 }
 
-impl Secret {
+impl Password {
+    /// Reads a file each time, so that a new password needs no restart.
     pub fn reveal(&self) -> Result<String, String> {
         match self {
             Self::Inline(secret) => Ok(secret.clone()),
-            Self::File(path) => {
-                let bytes = std::fs::read(path)
-                    .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-                Ok(encoding_rs::UTF_8.decode(&bytes).0.trim_end_matches(['\r', '\n']).into())
-            }
+            Self::File(path) => match decode::read_to_string(path) {
+                Ok(text) => Ok(text.trim_end_matches(['\r', '\n']).into()),
+                Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+            },
         }
     }
 }
 
-/// Blanks the user and password of any URL in the text.
+/// Blanks the user, password and query of any URL in the text.
 pub fn without_credentials(text: &str) -> String {
     let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
-    let rest = rest.rsplit_once('@').map_or(rest.into(), |(_, host)| format!("…@{host}"));
-    let rest = rest.split_once('?').map_or(rest.clone(), |(place, _)| format!("{place}?…"));
-    format!("{scheme}://{rest}")
+    let (user, rest) = match rest.rsplit_once('@') {
+        Some((_, after_user)) => ("…@", after_user),
+        None => ("", rest),
+    };
+    match rest.split_once('?') {
+        Some((server, _)) => format!("{scheme}://{user}{server}?…"),
+        None => format!("{scheme}://{user}{rest}"),
+    }
 }
 
-pub(super) fn validate(raw: raw::Redis, folder: &Path) -> Result<Redis, Fault> {
+pub fn validate(raw: RawRedis, folder: &Path) -> Result<Redis, InvalidKey> {
     let topology = match (raw.url, raw.cluster, raw.sentinels, raw.master) {
         (url, None, None, None) => Topology::Single(url.unwrap_or("redis://127.0.0.1:6379".into())),
         (None, Some(nodes), None, None) if !nodes.is_empty() => Topology::Cluster(nodes),
@@ -68,50 +95,54 @@ pub(super) fn validate(raw: raw::Redis, folder: &Path) -> Result<Redis, Fault> {
             Topology::Sentinel { sentinels, master }
         }
         _ => {
-            return Err(fault(
-                "redis",
-                "give one of `url`, `cluster`, or `sentinels` with `master`",
-            ));
+            let cause = "give one of `url`, `cluster`, or `sentinels` with `master`";
+            return Err(InvalidKey::new("redis", cause));
         }
     };
-    let secret =
-        |key: &str, inline: Option<String>, file: Option<PathBuf>, credential: Option<String>| {
-            let credentials =
-                std::env::var_os("CREDENTIALS_DIRECTORY").unwrap_or(SERVICE_CREDENTIALS.into());
-            let given = [
-                inline.map(Secret::Inline),
-                file.map(|file| Secret::File(folder.join(file))),
-                credential.map(|name| Secret::File(Path::new(&credentials).join(name))),
-            ];
-            let mut given = given.into_iter().flatten();
-            match (given.next(), given.next()) {
-                (secret, None) => Ok(secret),
-                _ => Err(fault(key, "it is given in more than one way")),
-            }
-        };
-    if raw.cert_file.is_some() != raw.key_file.is_some() {
-        return Err(fault("redis.cert_file", "`cert_file` and `key_file` go together"));
-    }
+    let identity = match (raw.cert_file, raw.key_file) {
+        (Some(certificate), Some(key)) => Some((folder.join(certificate), folder.join(key))),
+        (None, None) => None,
+        _ => {
+            let cause = "`cert_file` and `key_file` go together";
+            return Err(InvalidKey::new("redis.cert_file", cause));
+        }
+    };
     Ok(Redis {
         topology,
         username: raw.username,
-        password: secret(
+        password: password(
             "redis.password",
             raw.password,
-            raw.password_file,
+            raw.password_file.map(|file| folder.join(file)),
             raw.password_credential,
         )?,
-        sentinel_password: secret(
+        sentinel_password: password(
             "redis.sentinel_password",
             None,
-            raw.sentinel_password_file,
+            raw.sentinel_password_file.map(|file| folder.join(file)),
             raw.sentinel_password_credential,
         )?,
         ca_file: raw.ca_file.map(|file| folder.join(file)),
-        identity: raw
-            .cert_file
-            .zip(raw.key_file)
-            .map(|(cert, key)| (folder.join(cert), folder.join(key))),
+        identity,
         prefix: raw.prefix.unwrap_or("bloomgate".into()),
     })
+}
+
+fn password(
+    key: &str,
+    inline: Option<String>,
+    file: Option<PathBuf>,
+    credential: Option<String>,
+) -> Result<Option<Password>, InvalidKey> {
+    match (inline, file, credential) {
+        (None, None, None) => Ok(None),
+        (Some(text), None, None) => Ok(Some(Password::Inline(text))),
+        (None, Some(file), None) => Ok(Some(Password::File(file))),
+        (None, None, Some(name)) => {
+            let folder =
+                std::env::var_os("CREDENTIALS_DIRECTORY").unwrap_or(SERVICE_CREDENTIALS.into());
+            Ok(Some(Password::File(Path::new(&folder).join(name))))
+        }
+        _ => Err(InvalidKey::new(key, "it is given in more than one way")),
+    }
 }

@@ -8,19 +8,25 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 
+use super::control;
 use super::listen::{Listener, SocketFile};
 use super::serve::Service;
-use super::{StartError, control};
-use crate::config::Config;
+use super::start_error::StartError;
+use crate::config::{Config, Endpoint};
 
 const LOCK: &str = "lock";
 
 /// This daemon's hold on its state folder.
 pub struct StateClaim {
     config: Config,
-    /// `None` until the first renewal. It is removed before the lock is let go.
+    /// `None` until it is bound. It is removed before the lock is let go.
     control: Option<SocketFile>,
     lock: File,
+}
+
+pub enum Renewal {
+    SameSocket,
+    NewSocket(UnixListener),
 }
 
 impl StateClaim {
@@ -29,23 +35,26 @@ impl StateClaim {
         Ok(Self { lock: lock_state_folder(config)?, control: None, config: config.clone() })
     }
 
-    /// Makes whichever of the folder, the lock and the control socket is missing. Returns the
-    /// control socket if it is a new one.
-    pub fn renew(&mut self) -> Result<Option<UnixListener>, StartError> {
-        let folder = &self.config.state_dir;
+    /// Makes whichever of the folder, the lock and the control socket is missing.
+    pub fn renew(&mut self) -> Result<Renewal, StartError> {
         let held = self.lock.metadata()?.ino();
-        if !folder.join(LOCK).metadata().is_ok_and(|named| named.ino() == held) {
+        let named = self.config.state_dir.join(LOCK).metadata();
+        if !named.is_ok_and(|named| named.ino() == held) {
             self.lock = lock_state_folder(&self.config)?;
         }
         if self.control.as_ref().is_some_and(SocketFile::is_in_place) {
-            return Ok(None);
+            return Ok(Renewal::SameSocket);
         }
-        let (socket, file) = control::bind(folder).map_err(|error| {
+        Ok(Renewal::NewSocket(self.bind_control_socket()?))
+    }
+
+    pub fn bind_control_socket(&mut self) -> Result<UnixListener, StartError> {
+        let (socket, file) = control::bind(&self.config.state_dir).map_err(|error| {
             let cause = format!("cannot make the control socket: {error}");
             StartError::config(&self.config, "state_dir", cause)
         })?;
         self.control = Some(file);
-        Ok(Some(socket))
+        Ok(socket)
     }
 }
 
@@ -55,22 +64,23 @@ fn lock_state_folder(config: &Config) -> Result<File, StartError> {
     let unusable = |cause: &dyn Display| {
         StartError::config(config, "state_dir", format!("{}: {cause}", folder.display()))
     };
-    let open = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let lock =
-            OpenOptions::new().append(true).create(true).mode(0o600).open(folder.join(LOCK))?;
-        io::Result::Ok((folder.metadata()?.uid(), lock.metadata()?.uid(), lock))
-    };
-    let (folder_owner, last_user, lock) = open().map_err(|error| unusable(&error))?;
+    let failed = |error: io::Error| unusable(&error);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
+    let path = folder.join(LOCK);
+    let lock =
+        OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(failed)?;
+    let folder_owner = folder.metadata().map_err(failed)?.uid();
+    let last_user = lock.metadata().map_err(failed)?.uid();
     match lock.try_lock() {
+        Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
             return Err(unusable(&"another bloomgate is already running on this folder"));
         }
-        locked => locked.map_err(|error| unusable(&error))?,
+        Err(TryLockError::Error(error)) => return Err(failed(error)),
     }
     // Root would leave files that the usual user cannot replace; others must not trust a stranger's.
     let owner = if user.is_root() { last_user } else { folder_owner };
-    if ![0, user.as_raw()].contains(&owner) {
+    if owner != 0 && owner != user.as_raw() {
         return Err(unusable(&format!(
             "it belongs to user {owner}; run as that user, or pass --state-dir"
         )));
@@ -78,6 +88,7 @@ fn lock_state_folder(config: &Config) -> Result<File, StartError> {
     Ok(lock)
 }
 
+/// Opens each configured service's socket. Every inherited socket must be one of them.
 pub fn listeners(
     config: &Config,
     mut inherited: Vec<Listener>,
@@ -90,29 +101,26 @@ pub fn listeners(
         (Service::Metrics, &listen.metrics),
     ] {
         let Some(endpoint) = endpoint else { continue };
-        let listener =
-            Listener::open(endpoint, listen.socket_mode, &mut inherited).map_err(|error| {
-                let key = format!("listen.{}", service.name());
-                let described = StartError::config(
-                    config,
-                    &key,
-                    format!("cannot listen on {endpoint}: {error}"),
-                );
-                // The address may come up later in the boot.
-                if error.kind() == ErrorKind::AddrNotAvailable {
-                    described.into_transient()
-                } else {
-                    described
-                }
-            })?;
-        listeners.push((service, listener));
+        match Listener::open(endpoint, listen.socket_mode, &mut inherited) {
+            Ok(listener) => listeners.push((service, listener)),
+            Err(error) => return Err(cannot_listen(config, service, endpoint, &error)),
+        }
     }
-    match inherited.first() {
-        Some(stray) => Err(StartError::config(
-            config,
-            "listen",
-            format!("no key names {}, which systemd passed in", stray.endpoint),
-        )),
-        None => Ok(listeners),
+    if let Some(stray) = inherited.first() {
+        let cause = format!("no key names {}, which systemd passed in", stray.endpoint);
+        return Err(StartError::config(config, "listen", cause));
     }
+    Ok(listeners)
+}
+
+fn cannot_listen(
+    config: &Config,
+    service: Service,
+    endpoint: &Endpoint,
+    error: &io::Error,
+) -> StartError {
+    let key = format!("listen.{}", service.name());
+    let refusal = StartError::config(config, &key, format!("cannot listen on {endpoint}: {error}"));
+    // The address may come up later in the boot.
+    if error.kind() == ErrorKind::AddrNotAvailable { refusal.into_transient() } else { refusal }
 }

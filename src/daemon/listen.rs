@@ -1,4 +1,7 @@
 //! Listening sockets, bound here or passed in by systemd.
+//!
+//! None of them blocks. A Unix socket's name is taken only from a dead process, and is removed
+//! again when the daemon stops.
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -69,13 +72,7 @@ pub fn inherited() -> io::Result<Vec<Listener>> {
 impl Listener {
     /// Takes the inherited socket with this address, or else binds one.
     pub fn open(endpoint: &Endpoint, mode: u32, inherited: &mut Vec<Self>) -> io::Result<Self> {
-        let is_it = |listener: &Self| match (&listener.endpoint, endpoint) {
-            (Endpoint::Unix(passed), Endpoint::Unix(wanted)) => passed
-                .canonicalize()
-                .is_ok_and(|passed| wanted.canonicalize().is_ok_and(|wanted| wanted == passed)),
-            (passed, wanted) => passed == wanted,
-        };
-        if let Some(index) = inherited.iter().position(is_it) {
+        if let Some(index) = inherited.iter().position(|passed| passed.is_at(endpoint)) {
             return Ok(inherited.swap_remove(index));
         }
         match endpoint {
@@ -89,6 +86,16 @@ impl Listener {
                 endpoint: endpoint.clone(),
                 file: Some(SocketFile::new(path.clone())?),
             }),
+        }
+    }
+
+    fn is_at(&self, endpoint: &Endpoint) -> bool {
+        let (Endpoint::Unix(ours), Endpoint::Unix(wanted)) = (&self.endpoint, endpoint) else {
+            return self.endpoint == *endpoint;
+        };
+        match (ours.canonicalize(), wanted.canonicalize()) {
+            (Ok(ours), Ok(wanted)) => ours == wanted,
+            _ => false,
         }
     }
 
@@ -113,8 +120,8 @@ pub fn bind_unix(path: &Path, mode: u32) -> io::Result<UnixListener> {
                 "a file that is not a socket is in the way",
             ));
         }
-        if UnixStream::connect(path)
-            .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+        if let Err(error) = UnixStream::connect(path)
+            && error.kind() == ErrorKind::ConnectionRefused
         {
             fs::remove_file(path)?;
         }

@@ -1,4 +1,6 @@
 //! The few things that the daemon asks of Linux directly.
+//!
+//! None of them fails: if the kernel refuses, the daemon does without.
 
 #![allow(unsafe_code)]
 
@@ -28,7 +30,9 @@ pub enum Lease {
 pub fn probe_lease(path: &Path) -> Lease {
     // An open that can tell nothing would only blur the count of opens and closes.
     let user = geteuid();
-    if !user.is_root() && !path.metadata().is_ok_and(|metadata| metadata.uid() == user.as_raw()) {
+    let may_ask =
+        user.is_root() || path.metadata().is_ok_and(|metadata| metadata.uid() == user.as_raw());
+    if !may_ask {
         return Lease::Unavailable;
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -82,5 +86,8 @@ pub fn keep_heap_small() {
 pub fn raise_file_limit() -> usize {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
+    match getrlimit(Resource::Nofile).current {
+        Some(limit) => limit as usize,
+        None => usize::MAX,
+    }
 }

@@ -1,4 +1,6 @@
 //! What a running daemon says about itself, to `status`, `reload` and the metrics.
+//!
+//! [`Status`] is also what `status --json` prints, so its field names must not change.
 
 use std::collections::BTreeMap;
 
@@ -50,6 +52,8 @@ impl ListStatus {
     }
 }
 
+const MAX_NAMED_LISTS: usize = 5;
+
 /// Sums up the lists in one line, for `systemctl status`.
 #[derive(Default)]
 pub struct Headline {
@@ -66,7 +70,7 @@ impl Headline {
         self.entries += list.entries;
         if list.is_failing() {
             self.failing += 1;
-            if self.names.len() < 5 {
+            if self.names.len() < MAX_NAMED_LISTS {
                 self.names.push(list.name.clone());
             }
         }

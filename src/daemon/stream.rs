@@ -1,4 +1,6 @@
 //! TCP and Unix sockets alike, at the least cost in system calls and wake-ups.
+//!
+//! No call blocks the thread or raises SIGPIPE. Timeouts are the caller's.
 
 use std::future::poll_fn;
 use std::io;
@@ -36,7 +38,8 @@ impl Stream {
             match net::accept_with(&self.socket, SocketFlags::NONBLOCK | SocketFlags::CLOEXEC) {
                 Err(Errno::AGAIN) => ready.clear_ready(),
                 Err(Errno::CONNABORTED) => {}
-                accepted => return Self::new(accepted?, self.is_tcp),
+                Err(error) => return Err(error.into()),
+                Ok(socket) => return Self::new(socket, self.is_tcp),
             }
         }
     }
@@ -60,11 +63,13 @@ impl Stream {
         while !bytes.is_empty() {
             match net::send(&self.socket, bytes, SendFlags::NOSIGNAL) {
                 Err(Errno::AGAIN) => {
-                    let twin =
-                        watched(self.socket.as_fd().try_clone_to_owned()?, Interest::WRITABLE)?;
-                    drop(twin.writable().await?);
+                    // A copy is watched for room, and only for as long as there is none.
+                    let copy = self.socket.as_fd().try_clone_to_owned()?;
+                    let copy = watched(copy, Interest::WRITABLE)?;
+                    drop(copy.writable().await?);
                 }
-                sent => bytes = &bytes[sent?..],
+                Err(error) => return Err(error.into()),
+                Ok(sent) => bytes = &bytes[sent..],
             }
         }
         Ok(())

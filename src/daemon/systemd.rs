@@ -34,15 +34,22 @@ pub fn alive(status: &str) {
     notify(&[NotifyState::Status(&Printable(status).to_string()), NotifyState::Watchdog]);
 }
 
+/// Every second, or sooner if the watchdog needs it.
 pub fn heartbeat_period() -> Duration {
-    sd_notify::watchdog_enabled()
-        .map_or(Duration::MAX, |period| period / 2)
-        .min(Duration::from_secs(1))
+    const LONGEST: Duration = Duration::from_secs(1);
+    match sd_notify::watchdog_enabled() {
+        Some(timeout) => LONGEST.min(timeout / 2),
+        None => LONGEST,
+    }
 }
 
 pub fn stderr_is_journal() -> bool {
-    let stream =
-        rustix::fs::fstat(std::io::stderr()).map(|stat| format!("{}:{}", stat.st_dev, stat.st_ino));
-    stream
-        .is_ok_and(|stream| std::env::var("JOURNAL_STREAM").is_ok_and(|journal| journal == stream))
+    let Ok(journal) = std::env::var("JOURNAL_STREAM") else { return false };
+    let Ok(stderr) = rustix::fs::fstat(std::io::stderr()) else { return false };
+    journal == format!("{}:{}", stderr.st_dev, stderr.st_ino)
+}
+
+/// What a line on standard error starts with to count as an error.
+pub fn error_prefix() -> &'static str {
+    if stderr_is_journal() { "<3>" } else { "" }
 }

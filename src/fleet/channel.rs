@@ -35,7 +35,7 @@ pub struct Channel {
 impl Channel {
     /// Checks the settings, but makes no connection yet.
     pub fn open(config: &Config, list: &List) -> Result<Self, ConfigError> {
-        let unusable = |cause: &str| ConfigError(format!("{}: redis: {cause}", config.origin));
+        let unusable = |cause: &str| config.invalid("redis", cause);
         let Some(settings) = &config.redis else {
             return Err(unusable("there is no such section"));
         };

@@ -1,7 +1,9 @@
 //! A list file's bytes as UTF-8 with line feeds, unless the file is of another kind altogether.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -23,15 +25,42 @@ pub enum TextError {
     Refused(String),
 }
 
+/// What becomes of bytes that are not UTF-8.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BadBytes {
+    Keep,
+    /// With U+FFFD.
+    Replace,
+}
+
+/// Drops a BOM, and turns UTF-16 that has one into UTF-8. All text that users give comes this way.
+pub fn as_utf8(input: impl Read, bad_bytes: BadBytes) -> impl Read {
+    let mut builder = DecodeReaderBytesBuilder::new();
+    match bad_bytes {
+        BadBytes::Keep => builder.utf8_passthru(true),
+        BadBytes::Replace => builder.encoding(Some(encoding_rs::UTF_8)),
+    };
+    builder.bom_override(true).strip_bom(true).build(input)
+}
+
+/// The whole of a small file, such as the configuration.
+pub fn read_to_string(path: &Path) -> io::Result<String> {
+    io::read_to_string(as_utf8(File::open(path)?, BadBytes::Replace))
+}
+
+/// As [`String::from_utf8_lossy`], which is much slower on text that is valid.
+#[inline]
+pub fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => String::from_utf8_lossy(bytes),
+    }
+}
+
 pub fn decode<R: Read + Send>(file: R, format: Format) -> Result<impl Read + Send, TextError> {
-    let is_json = format == Format::Json;
-    let mut decoded = DecodeReaderBytesBuilder::new()
-        // JSON must be valid throughout; elsewhere bad bytes are dealt with line by line.
-        .encoding(is_json.then_some(encoding_rs::UTF_8))
-        .utf8_passthru(!is_json)
-        .bom_override(true)
-        .strip_bom(true)
-        .build(file);
+    // JSON must be valid throughout; elsewhere bad bytes are dealt with line by line.
+    let bad_bytes = if format == Format::Json { BadBytes::Replace } else { BadBytes::Keep };
+    let mut decoded = as_utf8(file, bad_bytes);
     let mut head = Vec::new();
     decoded.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     if let Some(cause) = not_a_list(&head) {

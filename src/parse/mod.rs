@@ -9,7 +9,7 @@ mod cautions;
 mod cells;
 mod continuation;
 mod csv;
-mod decode;
+pub mod decode;
 mod diagnosis;
 mod expression;
 mod fields;

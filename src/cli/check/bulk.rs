@@ -1,13 +1,18 @@
 //! `bloomgate check -`: many senders, screened in batches on several threads.
+//!
+//! Verdicts come in the order of the input. A line that fills the buffer is an error.
 
 use std::io::{self, Read, Write};
 
-use super::{Checker, line, sender_for};
+use super::checker::Checker;
+use super::line;
+use super::sender::sender_for;
 use crate::address::{Address, Syntax};
-use crate::cli::{Failure, Outcome, decoded};
+use crate::cli::outcome::{Failure, Outcome};
 use crate::judge::Message;
 use crate::limits::ADDRESS_BYTES;
 use crate::parallel::{in_parallel, threads};
+use crate::parse::decode::{BadBytes, as_utf8, lossy_text};
 use crate::verdict::Verdict;
 
 const READ_BYTES: usize = 1 << 20;
@@ -15,9 +20,16 @@ const READ_BYTES: usize = 1 << 20;
 const SHARE_BYTES: usize = 16 << 10;
 const BATCH: usize = 1024;
 
+struct CheckedLines {
+    output: String,
+    all_accepted: bool,
+}
+
 pub fn run(checker: &Checker<'_>) -> Outcome {
-    let mut input = decoded(io::stdin().lock());
-    let (mut buffer, mut filled, mut all_accepted) = (vec![0; READ_BYTES], 0, true);
+    let mut input = as_utf8(io::stdin().lock(), BadBytes::Keep);
+    let mut buffer = vec![0; READ_BYTES];
+    let mut filled = 0;
+    let mut all_accepted = true;
     let threads = threads();
     // Whatever has arrived is answered at once, so that a script can ask line by line.
     loop {
@@ -29,15 +41,9 @@ pub fn run(checker: &Checker<'_>) -> Outcome {
         let count = input.read(&mut buffer[filled..])?;
         filled += count;
         let whole = if count == 0 { filled } else { after_last_line(&buffer[..filled]) };
-        let shares = threads.min(whole / SHARE_BYTES + 1);
-        let cut = |share| {
-            if share == shares { whole } else { after_last_line(&buffer[..whole / shares * share]) }
-        };
-        for (text, accepted) in
-            in_parallel(shares, |share| check_lines(checker, &buffer[cut(share)..cut(share + 1)]))
-        {
-            io::stdout().write_all(text.as_bytes())?;
-            all_accepted &= accepted;
+        for checked in check_in_shares(checker, &buffer[..whole], threads) {
+            io::stdout().write_all(checked.output.as_bytes())?;
+            all_accepted &= checked.all_accepted;
         }
         if count == 0 {
             return Ok(all_accepted);
@@ -47,13 +53,24 @@ pub fn run(checker: &Checker<'_>) -> Outcome {
     }
 }
 
+/// Gives each thread about as much of the text, cut between lines.
+fn check_in_shares(checker: &Checker<'_>, text: &[u8], threads: usize) -> Vec<CheckedLines> {
+    let shares = threads.min(text.len() / SHARE_BYTES + 1);
+    let share_bytes = text.len() / shares;
+    let start = |share| {
+        if share == shares { text.len() } else { after_last_line(&text[..share * share_bytes]) }
+    };
+    in_parallel(shares, |share| check_lines(checker, &text[start(share)..start(share + 1)]))
+}
+
 fn after_last_line(text: &[u8]) -> usize {
     memchr::memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)
 }
 
-fn check_lines(checker: &Checker<'_>, text: &[u8]) -> (String, bool) {
-    let text = std::str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Into::into);
-    let (mut out, mut all_accepted) = (String::with_capacity(2 * text.len()), true);
+fn check_lines(checker: &Checker<'_>, text: &[u8]) -> CheckedLines {
+    let text = lossy_text(text);
+    let mut output = String::with_capacity(2 * text.len());
+    let mut all_accepted = true;
     let lines = text.split('\n').flat_map(|line| line.split('\r'));
     let lines: Vec<_> = lines.map(str::trim).filter(|line| !line.is_empty()).collect();
     let unlisted = checker.decide(&mut Message::default(), None);
@@ -66,14 +83,14 @@ fn check_lines(checker: &Checker<'_>, text: &[u8]) -> (String, bool) {
         let clean = checker.judge.surely_unlisted(senders, checker.recipient.as_ref());
         for (raw, is_clean) in batch.iter().zip(clean) {
             if is_clean && raw.len() <= ADDRESS_BYTES {
-                line::push(&mut out, checker, raw, &unlisted);
+                line::push(&mut output, checker, raw, &unlisted);
             } else {
                 let mut message = Message::from_sender(&sender_for(raw), Syntax::Smtp);
                 let decision = checker.decide(&mut message, None);
                 all_accepted &= decision.verdict == Verdict::Accept;
-                line::push(&mut out, checker, raw, &decision);
+                line::push(&mut output, checker, raw, &decision);
             }
         }
     }
-    (out, all_accepted)
+    CheckedLines { output, all_accepted }
 }

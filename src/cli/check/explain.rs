@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::ANYONE;
 use super::line::push_place;
+use super::sender::ANYONE;
 use crate::blocklist::{Details, rank};
 use crate::judge::{Message, Standing, TraceStep};
 use crate::rule::Rule;
@@ -19,21 +19,23 @@ pub fn push(out: &mut String, message: &Message, decision: &Decision, trace: &[T
         push_line(out, 2, &format!("reply: {}", reply.as_str()));
     }
     for number in 0..message.subjects().len() {
-        // An address is shown once for all the places in which it fared alike.
+        // An address is shown once for all the places in which it has the same result.
         let mut walks = Vec::<(Vec<Origin>, Vec<&TraceStep>)>::new();
         for origin in message.subjects()[number].origins() {
             let steps: Vec<_> = trace
                 .iter()
-                .filter(|step| (step.subject, step.origin) == (number, origin))
+                .filter(|step| step.subject == number && step.origin == origin)
                 .collect();
-            match walks.iter_mut().find(|(_, other)| fared_alike(other, &steps)) {
+            match walks.iter_mut().find(|(_, other)| have_same_results(other, &steps)) {
                 Some((origins, _)) => origins.push(origin),
                 None => walks.push((vec![origin], steps)),
             }
         }
         for (origins, steps) in walks {
             push_address(out, message, number, &origins);
-            steps.into_iter().for_each(|step| push_step(out, step));
+            for step in steps {
+                push_step(out, step);
+            }
         }
     }
     if message.subjects().is_empty() && decision.reason.is_none() {
@@ -41,7 +43,7 @@ pub fn push(out: &mut String, message: &Message, decision: &Decision, trace: &[T
     }
 }
 
-fn fared_alike(one: &[&TraceStep], other: &[&TraceStep]) -> bool {
+fn have_same_results(one: &[&TraceStep], other: &[&TraceStep]) -> bool {
     let has_no_rule = |step: &TraceStep| step.finding.rules.as_ref().is_ok_and(Vec::is_empty);
     one.iter().zip(other).all(|(one, other)| one.standing == other.standing || has_no_rule(one))
 }
@@ -63,7 +65,10 @@ fn push_step(out: &mut String, step: &TraceStep) {
     let details = step.finding.details.as_deref().cloned().unwrap_or_default();
     let rules = match &step.finding.rules {
         Ok(rules) => rules,
-        Err(error) => return push_line(out, 4, &format!("list {name}: cannot answer: {error}")),
+        Err(error) => {
+            push_line(out, 4, &format!("list {name}: cannot answer: {error}"));
+            return;
+        }
     };
     let no_match = if rules.is_empty() && details.too_wide.is_empty() { "no match; " } else { "" };
     push_line(out, 4, &format!("list {name}: {no_match}{}", tried(&details, rules)));
@@ -92,8 +97,8 @@ fn tried(details: &Details, rules: &[Rule]) -> String {
     let mut tried = Vec::new();
     for (key, is_hit) in &details.keys {
         let is_listed = rules.iter().chain(&details.too_wide).any(|rule| rule.key == *key);
-        tried
-            .push(format!("{key}{}", if *is_hit && !is_listed { " (false positive)" } else { "" }));
+        let remark = if *is_hit && !is_listed { " (false positive)" } else { "" };
+        tried.push(format!("{key}{remark}"));
     }
     if details.patterns > 0 {
         tried.push(counted(details.patterns as u64, "pattern", "patterns"));

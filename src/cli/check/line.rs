@@ -1,8 +1,9 @@
 //! A verdict on one line, as text or JSON.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use super::Checker;
+use super::checker::{Checker, OutputFormat};
 use crate::address::NULL_SENDER;
 use crate::config::List;
 use crate::rule::Reply;
@@ -22,12 +23,11 @@ pub fn push_place(out: &mut String, list: &List, line: u64) {
 }
 
 pub fn push(out: &mut String, checker: &Checker<'_>, address: &str, decision: &Decision) {
-    let list = decision.list().and_then(|name| checker.config.list(name).ok()).map(|list| &**list);
+    let list = decision.list().and_then(|name| checker.config.list(name).ok()).map(Arc::as_ref);
     let address = if address.is_empty() { NULL_SENDER } else { address };
-    if checker.json {
-        push_json(out, address, decision, list);
-    } else {
-        push_text(out, address, decision, list);
+    match checker.format {
+        OutputFormat::Text => push_text(out, address, decision, list),
+        OutputFormat::Json => push_json(out, address, decision, list),
     }
     out.push('\n');
 }
@@ -43,7 +43,9 @@ fn push_printable(out: &mut String, text: &str) {
 fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
     push_printable(out, address);
     out.extend([": ", decision.verdict.name()]);
-    if let Some((matched, list)) = decision.matched.as_ref().zip(list) {
+    if let Some(matched) = &decision.matched
+        && let Some(list) = list
+    {
         let rule = &matched.rule;
         out.push_str(" (");
         if matched.dry_run {
@@ -70,9 +72,13 @@ fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<
 
 fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
     let reply = decision.reply();
+    let file = match list.and_then(List::file) {
+        Some(file) => file.path.to_string_lossy(),
+        None => "".into(),
+    };
     let record = Record {
         address: address.into(),
-        file: list.and_then(List::file).map(|file| file.path.to_string_lossy()).unwrap_or_default(),
+        file,
         reply: reply.as_ref().map_or("", Reply::as_str).into(),
         ..Record::of(decision)
     };

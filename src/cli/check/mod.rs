@@ -1,26 +1,30 @@
-//! `bloomgate check`
+//! `bloomgate check`: judges senders or a saved mail by the lists on disk, as the daemon would.
+//!
+//! It needs no daemon, but says so if one is running that serves other versions.
 
 mod bulk;
+mod checker;
 mod explain;
 mod line;
 mod mail;
+mod sender;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Failure, Outcome, lists, note};
+use super::lists;
+use super::outcome::{Outcome, note};
 use crate::address::{Recipient, Syntax};
 use crate::blocklist::{Blocklist, CurrentVersion};
 use crate::config::{Config, List};
 use crate::daemon::control;
-use crate::judge::{Judge, Message, TraceStep};
-use crate::verdict::{Decision, Verdict};
-
-/// Stands for any sender at a domain: no entry is likely to name it.
-const ANYONE: &str = "qzvkw";
+use crate::judge::{Judge, Message};
+use crate::verdict::Verdict;
+use checker::{Checker, OutputFormat};
+use mail::SavedMail;
+use sender::{refuse_file_name, sender_for};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,33 +42,10 @@ pub struct Args {
     json: bool,
 }
 
-struct Checker<'a> {
-    config: &'a Config,
-    judge: Judge,
-    recipient: Option<Recipient>,
-    json: bool,
-}
-
-impl Checker<'_> {
-    fn decide(&self, message: &mut Message, trace: Option<&mut Vec<TraceStep>>) -> Decision {
-        self.judge.decide(message, self.recipient.as_ref(), trace)
-    }
-
-    fn in_full(&self, name: &str, mut message: Message) -> Outcome {
-        let mut trace = Vec::new();
-        let decision = self.decide(&mut message, (!self.json).then_some(&mut trace));
-        let mut text = String::new();
-        line::push(&mut text, self, name, &decision);
-        if !self.json {
-            explain::push(&mut text, &message, &decision, &trace);
-        }
-        io::stdout().write_all(text.as_bytes())?;
-        Ok(decision.verdict == Verdict::Accept)
-    }
-}
-
 pub fn run(args: &Args, config: &Config) -> Outcome {
-    args.addresses.iter().try_for_each(|address| refuse_file_name(address))?;
+    for address in &args.addresses {
+        refuse_file_name(address)?;
+    }
     let mut versions = Vec::new();
     for list in &config.lists {
         versions.push((list.clone(), lists::for_judging(config, list)?));
@@ -75,76 +56,65 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
         config,
         judge: Judge::new(config.matching.clone(), versions.collect()),
         recipient: args.recipient.as_ref().map(|to| Recipient::new(to.as_bytes(), Syntax::Smtp)),
-        json: args.json,
+        format: if args.json { OutputFormat::Json } else { OutputFormat::Text },
     };
 
-    let saved_mail = args.message.as_deref().map(mail::SavedMail::read).transpose()?;
-    if let Some(mail) = saved_mail.as_ref().filter(|_| args.addresses.is_empty()) {
-        return checker.in_full(&mail.name(), mail.message(None));
+    let saved_mail = args.message.as_deref().map(SavedMail::read).transpose()?;
+    if let Some(mail) = &saved_mail
+        && args.addresses.is_empty()
+    {
+        return check_one(&checker, &mail.name(), mail.message(None));
     }
     let mut all_accepted = true;
     for address in &args.addresses {
         let sender = sender_for(address);
         all_accepted &= match &saved_mail {
-            Some(mail) => checker.in_full(address, mail.message(Some(&sender)))?,
+            Some(mail) => check_one(&checker, address, mail.message(Some(&sender)))?,
             None if address == "-" => bulk::run(&checker)?,
-            None => checker.in_full(address, Message::from_sender(&sender, Syntax::Smtp))?,
+            None => check_one(&checker, address, Message::from_sender(&sender, Syntax::Smtp))?,
         };
     }
     Ok(all_accepted)
 }
 
-/// The envelope sender that a user means: for a domain, anyone there.
-fn sender_for(text: &str) -> Cow<'_, str> {
-    let domain = text.strip_prefix('@').unwrap_or(text);
-    if domain.contains(['@', '!']) || !domain.contains('.') {
-        return text.into();
+/// Prints the verdict under `name`, and in text also the reasons. Gives true if it is accept.
+fn check_one(checker: &Checker<'_>, name: &str, mut message: Message) -> Outcome {
+    let mut text = String::new();
+    let decision;
+    if checker.format == OutputFormat::Json {
+        decision = checker.decide(&mut message, None);
+        line::push(&mut text, checker, name, &decision);
+    } else {
+        let mut trace = Vec::new();
+        decision = checker.decide(&mut message, Some(&mut trace));
+        line::push(&mut text, checker, name, &decision);
+        explain::push(&mut text, &message, &decision, &trace);
     }
-    match domain.trim_start_matches('*').strip_prefix('.') {
-        Some(parent) => format!("{ANYONE}@{ANYONE}.{parent}").into(),
-        None => format!("{ANYONE}@{domain}").into(),
-    }
-}
-
-/// Judged as a sender, a file's name would be accepted whatever the file holds.
-fn refuse_file_name(text: &str) -> Result<(), Failure> {
-    let path = Path::new(text);
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    // None of these is a top-level domain.
-    let has_file_extension = ["eml", "emlx", "mbox", "msg", "txt", "csv", "json"]
-        .iter()
-        .any(|known| extension == **known);
-    let looks_like_file = !text.contains('@') && (has_file_extension || text.contains('/'));
-    if text != "-" && (looks_like_file || path.is_file()) {
-        return Err(Failure::Message(format!(
-            "{text} names a file, not a sender; use `--message {text}` for a saved mail, \
-             or `- < {text}` for a sender on each line"
-        )));
-    }
-    Ok(())
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(decision.verdict == Verdict::Accept)
 }
 
 fn compare_with_daemon(config: &Config, versions: &[(Arc<List>, Arc<Blocklist>)]) {
-    let Ok(Some(status)) = control::status(&config.state_dir, Duration::from_millis(500)) else {
+    let Ok(status) = control::status(&config.state_dir, Duration::from_millis(500)) else {
         return;
     };
     for (list, blocklist) in versions {
+        let name = &*list.name;
+        let Some(served) = status.lists.iter().find(|served| served.name == name) else {
+            note(format!("the daemon does not serve list {name} yet; run `bloomgate reload`"));
+            continue;
+        };
         let ours = &blocklist.summary.version;
-        match status.lists.iter().find(|served| *served.name == *list.name) {
-            Some(served) if served.version == *ours => {}
-            Some(served) => note(format!(
-                "the daemon serves another version of list {} ({}) than the file on disk ({ours}), which is judged here{}",
-                list.name,
-                served.version,
-                served
-                    .last_failure
-                    .as_ref()
-                    .map_or(String::new(), |failure| format!("; {failure}"))
-            )),
-            None => note(format!(
-                "the daemon does not serve list {} yet; run `bloomgate reload`",
-                list.name
-            )),
+        let theirs = &served.version;
+        if theirs != ours {
+            let mut text = format!(
+                "the daemon serves another version of list {name} ({theirs}) than the file on \
+                 disk ({ours}), which is judged here"
+            );
+            if let Some(failure) = &served.last_failure {
+                text += &format!("; {failure}");
+            }
+            note(text);
         }
     }
 }

@@ -20,12 +20,14 @@ pub fn payload(line: &str) -> Option<Cow<'_, str>> {
         return Some(line.into());
     }
     if line.starts_with('{') {
-        let entry = serde_json::from_str::<JournalEntry>(line);
-        return Some(entry.map_or(line.into(), |entry| entry.message.into()));
+        return match serde_json::from_str::<JournalEntry>(line) {
+            Ok(entry) => Some(entry.message.into()),
+            Err(_) => Some(line.into()),
+        };
     }
     // Text from a list is always in quotes, so it cannot pass for the end of a prefix.
     let (prefix, rest) = line.split_once("]: ")?;
-    (!prefix.contains('"') && is_ours(rest)).then_some(rest.into())
+    if is_ours(rest) && !prefix.contains('"') { Some(rest.into()) } else { None }
 }
 
 /// `None` if the text is not a verdict of the daemon's.
@@ -35,5 +37,6 @@ pub fn record(payload: &str) -> Option<Record<'_>> {
     } else {
         fields::read_text(payload)?
     };
-    record.time.is_some().then_some(record)
+    // `check --json` writes records too, but without a time.
+    if record.time.is_some() { Some(record) } else { None }
 }

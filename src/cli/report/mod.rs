@@ -1,24 +1,26 @@
-//! `bloomgate report`
+//! `bloomgate report`: summarises verdict logs of any size, in bounded memory.
+//!
+//! Lines that are not verdicts are passed over. A log that cannot be read is an error.
 
+mod chart;
 mod line;
+mod ranking;
+mod selection;
 mod summary;
-mod tally;
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use jiff::{Span, Timestamp, Zoned, civil};
-use wildmatch::WildMatch;
+use jiff::Timestamp;
 
-use super::{Failure, Outcome, decoded, file_error};
-use crate::address::Address;
-use crate::config::{self, Setup};
-use crate::rule::KeySet;
+use super::input;
+use super::outcome::{Failure, Outcome, file_error};
+use crate::config::Setup;
+use crate::parse::decode::lossy_text;
 use crate::text::{Printable, counted};
-use crate::verdict::Record;
-use summary::Summary;
+use selection::{AddressQuery, Selection, parse_since};
+use summary::VerdictSummary;
 
 /// With --since alone, the newest lines are shown, up to this many.
 const RECENT_LINES: usize = 20;
@@ -37,107 +39,112 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS")]
     recipient: Option<String>,
     /// Leave out what is older: 90m, 2d, yesterday, 2027-01-02 or "2027-01-02 09:30"
-    #[arg(long, value_name = "WHEN", value_parser = since)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
     since: Option<Timestamp>,
 }
 
-fn since(text: &str) -> Result<Timestamp, String> {
-    let now = Zoned::now();
-    let local = match text {
-        "today" => now.start_of_day(),
-        "yesterday" => now.yesterday().and_then(|day| day.start_of_day()),
-        _ => text
-            .parse::<civil::DateTime>()
-            .and_then(|time| time.to_zoned(now.time_zone().clone()))
-            .or_else(|_| text.parse::<Span>().and_then(|span| now.checked_sub(span.abs()))),
-    };
-    let time = text.parse().or(local.map(|time| time.timestamp()));
-    time.map_err(|_| {
-        "write a span such as 90m or 2d, or a time such as \"2027-01-02 09:30\"".into()
-    })
-}
-
-/// What `--sender` or `--recipient` asks for: an entry as in a list, or else a glob for any part.
-enum Wanted {
-    Entry(KeySet),
-    Text(WildMatch),
-}
-
-impl Wanted {
-    fn new(text: &String) -> Self {
-        let entry =
-            text.contains(['@', '.', '<']).then(|| config::key_set(std::slice::from_ref(text)));
-        entry.flatten().map_or_else(
-            || Self::Text(WildMatch::new_case_insensitive(&format!("*{text}*"))),
-            Self::Entry,
-        )
-    }
-
-    fn is_in(&self, addresses: &str) -> bool {
-        match self {
-            Self::Text(text) => text.matches(addresses),
-            Self::Entry(keys) => {
-                addresses.split(',').chain([addresses]).filter(|raw| !raw.is_empty()).any(|raw| {
-                    let address = Address::from_envelope(raw);
-                    keys.matches(&address)
-                        || address.originals().any(|original| keys.matches(&original))
-                })
-            }
-        }
-    }
-}
-
 pub fn run(args: &Args, setup: &Setup) -> Outcome {
-    let (sender, recipient) =
-        (args.sender.as_ref().map(Wanted::new), args.recipient.as_ref().map(Wanted::new));
-    let is_wanted = |record: &Record<'_>| {
-        args.since.is_none_or(|since| record.time >= Some(since))
-            && sender
-                .as_ref()
-                .is_none_or(|sender| sender.is_in(&record.sender) || sender.is_in(&record.from))
-            && recipient.as_ref().is_none_or(|recipient| recipient.is_in(&record.recipient))
-    };
     let mut out = BufWriter::new(io::stdout().lock());
-    let (mut summary, mut recent, mut verdicts, mut lines) =
-        (Summary::default(), VecDeque::new(), 0, 0);
+    let mut report = LogReport::new(args);
     for path in inputs(args, setup)? {
-        let (mut reader, mut bytes) = (open(&path)?, Vec::new());
-        while reader
-            .by_ref()
-            .take(MAX_LINE_BYTES)
-            .read_until(b'\n', &mut bytes)
-            .map_err(|error| file_error(&path, error))?
-            > 0
-        {
-            let text = std::str::from_utf8(&bytes)
-                .map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
-            let payload = line::payload(&text).unwrap_or_default();
-            let record = line::record(&payload);
-            (lines, verdicts) = (lines + 1, verdicts + u64::from(record.is_some()));
-            if let Some(record) = record.filter(is_wanted) {
-                summary.add(&record);
-                if sender.is_some() || recipient.is_some() {
-                    writeln!(out, "{}", Printable(&payload))?;
-                } else if args.since.is_some() {
-                    recent.truncate(RECENT_LINES - 1);
-                    recent.push_front(payload.to_string());
-                }
-            }
-            bytes.clear();
-        }
+        report.read(&path, &mut out)?;
     }
-    recent.iter().rev().try_for_each(|line| writeln!(out, "{}", Printable(line)))?;
-    match (summary.total(), verdicts) {
-        (0, 0) => writeln!(out, "No verdicts in {}.", counted(lines, "line", "lines"))?,
-        (0, _) => writeln!(out, "None of {} matches.", counted(verdicts, "verdict", "verdicts"))?,
-        _ => {
-            let has_shown_lines = sender.is_some() || recipient.is_some() || args.since.is_some();
-            out.write_all(if has_shown_lines { b"\n" } else { b"" })?;
-            summary.write(&mut out)?;
-        }
-    }
+    report.finish(&mut out)?;
     out.flush()?;
     Ok(true)
+}
+
+/// Which of the selected lines are shown above the summary.
+enum Listing {
+    None,
+    /// Newest first.
+    Recent(VecDeque<String>),
+    All,
+}
+
+struct LogReport {
+    selection: Selection,
+    listing: Listing,
+    summary: VerdictSummary,
+    lines_read: u64,
+    verdicts_read: u64,
+}
+
+impl LogReport {
+    fn new(args: &Args) -> Self {
+        let listing = if args.sender.is_some() || args.recipient.is_some() {
+            Listing::All
+        } else if args.since.is_some() {
+            Listing::Recent(VecDeque::new())
+        } else {
+            Listing::None
+        };
+        let selection = Selection {
+            sender: args.sender.as_deref().map(AddressQuery::new),
+            recipient: args.recipient.as_deref().map(AddressQuery::new),
+            since: args.since,
+        };
+        let summary = VerdictSummary::default();
+        Self { selection, listing, summary, lines_read: 0, verdicts_read: 0 }
+    }
+
+    fn read(&mut self, path: &Path, out: &mut impl Write) -> Result<(), Failure> {
+        if path.to_string_lossy().ends_with(".gz") {
+            let cause = "it is compressed; use zcat -f FILE... | bloomgate report";
+            return Err(file_error(path, cause));
+        }
+        let mut reader = BufReader::with_capacity(256 << 10, input::open(path)?);
+        let mut line = Vec::new();
+        loop {
+            line.clear();
+            match reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
+                Ok(0) => return Ok(()),
+                Ok(_) => self.add_line(&lossy_text(&line), out)?,
+                Err(error) => return Err(file_error(path, error)),
+            }
+        }
+    }
+
+    fn add_line(&mut self, text: &str, out: &mut impl Write) -> io::Result<()> {
+        self.lines_read += 1;
+        let Some(payload) = line::payload(text) else { return Ok(()) };
+        let Some(record) = line::record(&payload) else { return Ok(()) };
+        self.verdicts_read += 1;
+        if !self.selection.includes(&record) {
+            return Ok(());
+        }
+        self.summary.add(&record);
+        match &mut self.listing {
+            Listing::None => {}
+            Listing::Recent(lines) => {
+                lines.truncate(RECENT_LINES - 1);
+                lines.push_front(payload.to_string());
+            }
+            Listing::All => writeln!(out, "{}", Printable(&payload))?,
+        }
+        Ok(())
+    }
+
+    fn finish(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.verdicts_read == 0 {
+            return writeln!(out, "No verdicts in {}.", counted(self.lines_read, "line", "lines"));
+        }
+        if self.summary.total() == 0 {
+            let verdicts = counted(self.verdicts_read, "verdict", "verdicts");
+            return writeln!(out, "None of {verdicts} matches.");
+        }
+        match &self.listing {
+            Listing::None => {}
+            Listing::Recent(lines) => {
+                for line in lines.iter().rev() {
+                    writeln!(out, "{}", Printable(line))?;
+                }
+                writeln!(out)?;
+            }
+            Listing::All => writeln!(out)?,
+        }
+        self.summary.write(out)
+    }
 }
 
 /// Nobody types a log, so at a terminal the configured one is meant.
@@ -145,25 +152,14 @@ fn inputs(args: &Args, setup: &Setup) -> Result<Vec<PathBuf>, Failure> {
     if !args.files.is_empty() {
         return Ok(args.files.clone());
     }
-    let input = if io::stdin().is_terminal() {
-        setup.load().ok().and_then(|config| config.log.file)
-    } else {
-        Some("-".into())
-    };
+    if !io::stdin().is_terminal() {
+        return Ok(vec![input::STDIN.into()]);
+    }
+    if let Ok(config) = setup.load()
+        && let Some(file) = config.log.file
+    {
+        return Ok(vec![file]);
+    }
     let hint = "name a log file, or pipe one in: journalctl -u bloomgate | bloomgate report";
-    Ok(vec![input.ok_or(Failure::Message(hint.into()))?])
-}
-
-fn open(path: &Path) -> Result<impl BufRead + use<>, Failure> {
-    let file: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(io::stdin()),
-        Some(name) if name.ends_with(".gz") => {
-            return Err(file_error(
-                path,
-                "it is compressed; use zcat -f FILE... | bloomgate report",
-            ));
-        }
-        _ => Box::new(File::open(path).map_err(|error| file_error(path, error))?),
-    };
-    Ok(BufReader::with_capacity(256 << 10, decoded(file)))
+    Err(Failure::Message(hint.into()))
 }

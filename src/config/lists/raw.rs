@@ -11,11 +11,11 @@ use crate::verdict::Origin;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct List {
+pub struct RawList {
     pub name: Option<String>,
     pub path: Option<PathBuf>,
     #[serde(deserialize_with = "source")]
-    pub source: Option<Source>,
+    pub source: Option<SourceKind>,
     #[serde(deserialize_with = "action")]
     pub action: Option<Action>,
     pub reply: Option<String>,
@@ -32,13 +32,13 @@ pub struct List {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
+pub enum SourceKind {
     File,
     Redis,
 }
 
-fn source<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Source>, D::Error> {
-    one_of(input, &[("file", Source::File), ("redis", Source::Redis)])
+fn source<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SourceKind>, D::Error> {
+    one_of(input, &[("file", SourceKind::File), ("redis", SourceKind::Redis)])
 }
 
 fn action<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Action>, D::Error> {

@@ -11,7 +11,7 @@ use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 
-use super::sink::Sink;
+use super::sink::{Priority, Sink};
 use crate::config::LogFormat;
 use crate::text::{Printable, fields};
 
@@ -93,7 +93,8 @@ impl<S: Subscriber> Layer<S> for EventLines {
         }
         line.push(b'\n');
         // A flood of debug lines must not crowd out an error.
-        self.stderr.push(&line, level <= Level::INFO);
+        let priority = if level <= Level::INFO { Priority::High } else { Priority::Normal };
+        self.stderr.push(&line, priority);
     }
 }
 

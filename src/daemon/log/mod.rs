@@ -13,12 +13,12 @@ use jiff::Timestamp;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::config::{self, LogFormat};
+use crate::config::{LogFormat, LogSettings};
 use crate::judge::{Group, Message};
 use crate::text::{counted, fields};
 use crate::verdict::{Record, Verdict};
 use events::EventLines;
-use sink::{Sink, Target};
+use sink::{Priority, Sink, Target};
 
 /// Keeps a line well within the 48 KB at which the journal would split it.
 const MAX_RECIPIENT_BYTES: usize = 4096;
@@ -34,7 +34,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn install(settings: &config::Log) -> io::Result<Self> {
+    pub fn install(settings: &LogSettings) -> io::Result<Self> {
         let verdict_file = settings.file.as_deref().map(Target::file).transpose()?.map(Sink::start);
         let stderr = Sink::start(Target::Stderr);
         let is_journal = super::systemd::stderr_is_journal();
@@ -94,19 +94,19 @@ impl Log {
                 LogFormat::Json => fields::push_json(line, &record),
             }
             line.push(b'\n');
-            self.sinks[0].push(line, false);
+            self.sinks[0].push(line, Priority::Normal);
         });
     }
 
     pub fn dropped(&self) -> u64 {
-        self.sinks.iter().map(|sink| sink.dropped().0).sum()
+        self.sinks.iter().map(|sink| sink.dropped()).sum()
     }
 
     pub fn report_drops(&self) {
         let total = self.dropped();
         let new = total - self.reported_drops.swap(total, Ordering::Relaxed);
         if new > 0 {
-            let error = self.sinks.iter().find_map(|sink| sink.dropped().1);
+            let error = self.sinks.iter().find_map(|sink| sink.last_error());
             let cause = error.unwrap_or("the log is not being read fast enough".into());
             tracing::warn!(
                 "dropped {} ({total} in all): {cause}",

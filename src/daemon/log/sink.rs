@@ -1,4 +1,6 @@
 //! A bounded queue of lines with a thread that writes them, so that a stalled log stalls no mail.
+//!
+//! A line that does not fit, or cannot be written, is dropped and counted.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
@@ -74,8 +76,50 @@ impl Target {
     }
 }
 
+/// Writes to a target across rotations and full disks.
+struct BatchWriter {
+    target: Target,
+    /// The last write ended in the middle of a line.
+    is_torn: bool,
+    /// It has been logged that the rotated file's successor cannot be opened.
+    has_warned: bool,
+}
+
+impl BatchWriter {
+    /// Leaves in `rest` what could not be written.
+    fn write(&mut self, rest: &mut &[u8]) -> io::Result<()> {
+        match self.target.follow_rotation() {
+            Ok(()) => self.has_warned = false,
+            Err(error) if self.target.is_deleted() => return Err(error),
+            // The rotated file is better than none, for as long as it exists.
+            Err(error) => {
+                if !self.has_warned {
+                    tracing::error!("{error}; verdicts still go to the rotated log");
+                    self.has_warned = true;
+                }
+            }
+        }
+        if self.is_torn {
+            // Half a line from before the disk filled must not spoil the next one.
+            self.target.write(&mut b"\n".as_slice())?;
+        }
+        let batch = *rest;
+        let outcome = self.target.write(rest);
+        let written = &batch[..batch.len() - rest.len()];
+        self.is_torn = !written.is_empty() && !written.ends_with(b"\n");
+        outcome
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Priority {
+    Normal,
+    /// The line may use the queue's reserve.
+    High,
+}
+
 #[derive(Default)]
-struct Queue {
+struct Backlog {
     lines: Vec<u8>,
     /// Lines that the thread has taken and not yet written.
     writing: u64,
@@ -85,7 +129,7 @@ struct Queue {
 
 #[derive(Default)]
 pub struct Sink {
-    queue: Mutex<Queue>,
+    queue: Mutex<Backlog>,
     filled: Condvar,
 }
 
@@ -97,9 +141,13 @@ impl Sink {
         sink
     }
 
-    pub fn push(&self, line: &[u8], may_use_reserve: bool) {
+    pub fn push(&self, line: &[u8], priority: Priority) {
+        let limit = match priority {
+            Priority::Normal => QUEUE_BYTES,
+            Priority::High => QUEUE_BYTES + RESERVE_BYTES,
+        };
         let mut queue = self.queue.lock();
-        if queue.lines.len() > QUEUE_BYTES + if may_use_reserve { RESERVE_BYTES } else { 0 } {
+        if queue.lines.len() > limit {
             queue.dropped += 1;
             return;
         }
@@ -107,10 +155,14 @@ impl Sink {
         self.filled.notify_one();
     }
 
-    /// How many lines were dropped in all, and the write error behind it, if there is one.
-    pub fn dropped(&self) -> (u64, Option<String>) {
-        let queue = self.queue.lock();
-        (queue.dropped, queue.last_error.clone())
+    /// How many lines were dropped in all.
+    pub fn dropped(&self) -> u64 {
+        self.queue.lock().dropped
+    }
+
+    /// Why the last write failed, if it did.
+    pub fn last_error(&self) -> Option<String> {
+        self.queue.lock().last_error.clone()
     }
 
     /// Waits for the queue to empty. What is left at the deadline counts as dropped.
@@ -121,17 +173,17 @@ impl Sink {
             if unwritten == 0 || Instant::now() >= deadline {
                 queue.dropped += unwritten;
                 queue.writing = 0;
-                return queue.lines.clear();
+                queue.lines.clear();
+                return;
             }
             drop(queue);
             std::thread::sleep(Duration::from_millis(2));
         }
     }
 
-    fn drain_into(&self, mut target: Target) {
+    fn drain_into(&self, target: Target) {
+        let mut writer = BatchWriter { target, is_torn: false, has_warned: false };
         let mut batch = Vec::new();
-        let mut is_torn = false;
-        let mut has_warned = false;
         loop {
             self.filled.wait_while(&mut self.queue.lock(), |queue| queue.lines.is_empty());
             std::thread::sleep(GATHERING);
@@ -140,28 +192,9 @@ impl Sink {
             queue.writing = count_lines(&batch);
             drop(queue);
 
-            let mut outcome = target.follow_rotation();
-            match &outcome {
-                Ok(()) => has_warned = false,
-                // The rotated file is better than none, for as long as it exists.
-                Err(error) if !target.is_deleted() => {
-                    if !std::mem::replace(&mut has_warned, true) {
-                        tracing::error!("{error}; verdicts still go to the rotated log");
-                    }
-                    outcome = Ok(());
-                }
-                Err(_) => {}
-            }
             let mut rest = &batch[..];
-            if outcome.is_ok() && is_torn {
-                // Half a line from before the disk filled must not spoil the next one.
-                outcome = target.write(&mut &b"\n"[..]);
-            }
-            if outcome.is_ok() {
-                outcome = target.write(&mut rest);
-                is_torn =
-                    batch[..batch.len() - rest.len()].last().is_some_and(|&last| last != b'\n');
-            }
+            let outcome = writer.write(&mut rest);
+
             let mut queue = self.queue.lock();
             queue.dropped += count_lines(rest);
             queue.writing = 0;

@@ -242,7 +242,7 @@ fn uses_redis(list: &List) -> bool {
 }
 
 fn open_channel(config: &Config, list: &List) -> Result<Channel, StartError> {
-    Channel::open(config, list).map_err(|error| StartError::Config(error.to_string()))
+    Channel::open(config, list).map_err(StartError::Config)
 }
 
 /// Each list keeps a file or a connection open, and a published one both.

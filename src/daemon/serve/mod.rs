@@ -10,17 +10,9 @@ use std::time::{Duration, Instant};
 
 use super::stream::Stream;
 use super::{Shared, metrics};
-use crate::judge::Retries;
 use crate::protocol::milter::Milter;
-use crate::protocol::policy::{OpenMessages, Policy};
+use crate::protocol::policy::Policy;
 use connection::converse;
-
-/// What is remembered of messages beyond one connection.
-#[derive(Default)]
-pub struct Transactions {
-    retries: Arc<Retries>,
-    open_messages: Arc<OpenMessages>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {

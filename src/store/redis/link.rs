@@ -20,7 +20,7 @@ use redis::{
 use tokio::runtime::{Builder, Handle};
 
 use super::failure::RedisFailure;
-use crate::config::{Redis, Secret, Topology};
+use crate::config::{Password, Redis, Topology};
 
 const CONNECT_TIME: Duration = Duration::from_secs(2);
 /// A deposed master may keep answering, so the Sentinels are asked again this often.
@@ -118,7 +118,7 @@ impl Link {
     }
 }
 
-fn reveal(secret: Option<&Secret>) -> Result<Option<String>, RedisFailure> {
+fn reveal(secret: Option<&Password>) -> Result<Option<String>, RedisFailure> {
     let Some(secret) = secret else { return Ok(None) };
     secret.reveal().map(Some).map_err(RedisFailure::UnreadablePassword)
 }

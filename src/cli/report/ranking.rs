@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use crate::text::{Printable, grouped, shortened};
 
 const TOP: usize = 10;
-/// With the table and the allocator's overhead, a tally stays under 45 MB.
+/// With the table and the allocator's overhead, a ranking stays under 45 MB.
 const MAX_NAMES: usize = 400_000;
 const MAX_NAME_BYTES: usize = 16 << 20;
 
@@ -28,14 +28,14 @@ impl Count {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Ranking {
     counts: HashMap<Box<str>, Count>,
     name_bytes: usize,
     /// No name that was forgotten had come more often than this.
     most_forgotten: u64,
 }
 
-impl Tally {
+impl Ranking {
     pub fn add(&mut self, name: &str) {
         if let Some(count) = self.counts.get_mut(name) {
             count.seen += 1;
@@ -51,7 +51,7 @@ impl Tally {
     fn forget_rarer_half(&mut self) {
         let mut bounds: Vec<_> = self.counts.values().map(|count| count.at_most()).collect();
         let middle = bounds.len() / 2;
-        let median = *bounds.select_nth_unstable(middle).1;
+        let (_, &mut median, _) = bounds.select_nth_unstable(middle);
         self.most_forgotten = median;
         // Draining leaves no tombstones, which would make the table grow.
         let kept: Vec<_> =
@@ -93,25 +93,25 @@ impl Tally {
 mod tests {
     use super::*;
 
-    fn shown(tally: &Tally) -> String {
+    fn shown(ranking: &Ranking) -> String {
         let mut out = Vec::new();
-        tally.write(&mut out, "Top").unwrap();
+        ranking.write(&mut out, "Top").unwrap();
         String::from_utf8(out).unwrap()
     }
 
     #[test]
     fn frequent_names_survive_and_only_inexact_figures_are_marked() {
-        let mut tally = Tally::default();
-        ["early", "early", "late"].into_iter().for_each(|name| tally.add(name));
-        assert_eq!(shown(&tally), "\nTop\n  2  early\n  1  late\n");
+        let mut ranking = Ranking::default();
+        ["early", "early", "late"].into_iter().for_each(|name| ranking.add(name));
+        assert_eq!(shown(&ranking), "\nTop\n  2  early\n  1  late\n");
         for number in 0..1_000_000 {
-            tally.add(&number.to_string());
+            ranking.add(&number.to_string());
             if number % 1000 == 0 {
-                tally.add(if number < 500_000 { "early" } else { "late" });
+                ranking.add(if number < 500_000 { "early" } else { "late" });
             }
         }
-        assert!(tally.counts.len() <= MAX_NAMES);
-        let shown = shown(&tally);
+        assert!(ranking.counts.len() <= MAX_NAMES);
+        let shown = shown(&ranking);
         assert!(shown.starts_with("\nTop\n   502  early\n  ≥500  late\n"), "{shown}");
         assert!(shown.contains("up to 2 short, and others have at most 3."), "{shown}");
     }

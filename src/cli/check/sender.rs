@@ -1,0 +1,39 @@
+//! What a user means by the text given as a sender.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use crate::cli::outcome::Failure;
+
+/// Stands for any sender at a domain: no entry is likely to name it.
+pub const ANYONE: &str = "qzvkw";
+
+/// The envelope sender that a user means: for a domain, anyone there.
+pub fn sender_for(text: &str) -> Cow<'_, str> {
+    let domain = text.strip_prefix('@').unwrap_or(text);
+    if domain.contains(['@', '!']) || !domain.contains('.') {
+        return text.into();
+    }
+    match domain.trim_start_matches('*').strip_prefix('.') {
+        Some(parent) => format!("{ANYONE}@{ANYONE}.{parent}").into(),
+        None => format!("{ANYONE}@{domain}").into(),
+    }
+}
+
+/// Judged as a sender, a file's name would be accepted whatever the file holds.
+pub fn refuse_file_name(text: &str) -> Result<(), Failure> {
+    let path = Path::new(text);
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    // None of these is a top-level domain.
+    let has_file_extension = ["eml", "emlx", "mbox", "msg", "txt", "csv", "json"]
+        .iter()
+        .any(|known| extension == **known);
+    let looks_like_file = !text.contains('@') && (has_file_extension || text.contains('/'));
+    if text != "-" && (looks_like_file || path.is_file()) {
+        return Err(Failure::Message(format!(
+            "{text} names a file, not a sender; use `--message {text}` for a saved mail, \
+             or `- < {text}` for a sender on each line"
+        )));
+    }
+    Ok(())
+}
