@@ -3,6 +3,7 @@
 //! A module uses only those above it:
 //!
 //! ```text
+//! support     the tests' set-up for Postfix and Redis, and their SMTP client
 //! measure     a figure or the reason it does not count; medians
 //! table       figures beside targets, as Markdown
 //! chart       the headline ratios, as SVG
@@ -21,6 +22,8 @@ mod measure;
 mod process;
 mod scenarios;
 mod servers;
+#[path = "../../tests/support/peers/mod.rs"]
+mod support;
 mod table;
 mod workload;
 

@@ -1,13 +1,12 @@
-//! Just enough of an SMTP client.
+//! An SMTP session that sends whole messages, and keeps the replies.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
 use std::time::Duration;
 
 use crate::host::ADDRESS;
 use crate::mail::Mail;
+use crate::support::peers::smtp::SmtpClient;
 
-pub struct Session(BufReader<TcpStream>);
+pub struct Session(SmtpClient);
 
 /// The last line of each of the server's replies to one message.
 #[derive(Debug)]
@@ -28,12 +27,8 @@ impl Session {
     }
 
     pub fn open_at(address: &str, port: u16) -> Self {
-        let stream = TcpStream::connect((address, port)).unwrap();
-        let patience = Duration::from_secs(60);
-        stream.set_read_timeout(Some(patience)).unwrap();
-        let mut session = Self(BufReader::new(stream));
-        let greeting = session.reply();
-        assert!(is_positive(&greeting), "{greeting}");
+        let client = SmtpClient::connect((address, port), Duration::from_secs(60)).unwrap();
+        let mut session = Self(client);
         session.hello();
         session
     }
@@ -79,20 +74,6 @@ impl Session {
     }
 
     pub fn ask(&mut self, command: &str) -> String {
-        let line = format!("{command}\r\n");
-        self.0.get_mut().write_all(line.as_bytes()).unwrap();
-        self.reply()
-    }
-
-    fn reply(&mut self) -> String {
-        loop {
-            let mut line = String::new();
-            self.0.read_line(&mut line).unwrap();
-            match line.as_bytes().get(3) {
-                Some(b'-') => {}
-                Some(b' ') => return line.trim_end().to_owned(),
-                _ => panic!("not an SMTP reply: {line:?}"),
-            }
-        }
+        self.0.ask(command).unwrap()
     }
 }

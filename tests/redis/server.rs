@@ -1,12 +1,14 @@
 //! A private Redis server on loopback.
 
-use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::fs::File;
+use std::net::TcpListener;
+use std::process::Child;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use redis::{FromRedisValue, RedisResult};
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::support::peers::redis::RedisLauncher;
 use crate::support::{Site, wait_until};
 
 /// A port below the range that the kernel hands out, so that it stays free across a restart.
@@ -21,35 +23,26 @@ pub fn free_port() -> u16 {
 
 pub struct Server {
     pub port: u16,
-    folder: Site,
-    is_sentinel: bool,
+    launcher: RedisLauncher,
     child: Option<Child>,
+    _folder: Site,
 }
 
 impl Server {
     pub fn start(settings: &str) -> Self {
-        let (port, folder) = (free_port(), Site::empty());
-        folder.write("redis.conf", format!("bind 127.0.0.1\nport {port}\n{settings}\n"));
-        let mut server =
-            Self { port, folder, is_sentinel: settings.starts_with("sentinel"), child: None };
+        let port = free_port();
+        let folder = Site::empty();
+        let launcher = RedisLauncher::new(folder.root(), port, settings).unwrap();
+        let mut server = Self { port, launcher, child: None, _folder: folder };
         server.launch();
         server
     }
 
     pub fn launch(&mut self) {
-        let mut command =
-            Command::new(std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()));
-        command
-            .current_dir(self.folder.root())
-            .arg(self.folder.path("redis.conf"))
-            .stdout(Stdio::null());
-        command.args(if self.is_sentinel {
-            &["--sentinel"][..]
-        } else {
-            &["--save", "", "--repl-diskless-sync-delay", "0"]
-        });
+        let mut command = self.launcher.command();
+        command.stdout(File::create(self.launcher.log()).unwrap());
         self.child = Some(command.spawn().expect("redis-server is not installed"));
-        wait_until("Redis to listen", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
+        wait_until("Redis to start", || self.launcher.is_ready().unwrap());
     }
 
     pub fn kill(&mut self) {

@@ -83,7 +83,7 @@ impl Milter {
         }
     }
 
-    /// `accept`, `discard`, a reply or `closed`, after any changes, all parted by ` | `.
+    /// `accept`, `discard`, a reply or `closed`, after any changes, all separated by ` | `.
     pub fn answer(&mut self) -> String {
         let mut parts = Vec::new();
         loop {

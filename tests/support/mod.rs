@@ -5,6 +5,7 @@
 
 pub mod cases;
 pub mod milter;
+pub mod peers;
 
 use std::fs::{self, File};
 use std::io::Write;

@@ -1,11 +1,11 @@
-//! Just enough SMTP to see what a real MTA makes of one sender, and how soon.
+//! Shows what a real MTA makes of one sender, and how soon.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::time::Instant;
 
 use super::{CLIENT_NAME, PATIENCE, RECIPIENT, Verdict, body, headers};
 use crate::measure::{Outcome, ensure};
+use crate::support::smtp::SmtpClient;
 use crate::workload::senders::Sender;
 
 /// Offers one message and checks its fate. Gives the seconds from MAIL to the last reply.
@@ -16,11 +16,7 @@ pub fn offer(server: SocketAddr, sender: &Sender) -> Outcome<f64> {
     }
     content += &format!("\r\n{}.", body());
 
-    let socket = TcpStream::connect(server)?;
-    socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(PATIENCE))?;
-    let mut session = BufReader::new(socket);
-    reply(&mut session)?;
+    let mut session = SmtpClient::connect(server, PATIENCE)?;
     say(&mut session, &format!("HELO {CLIENT_NAME}"))?;
 
     let envelope = [format!("MAIL FROM:<{}>", sender.address), format!("RCPT TO:<{RECIPIENT}>")];
@@ -38,15 +34,9 @@ pub fn offer(server: SocketAddr, sender: &Sender) -> Outcome<f64> {
     Ok(seconds)
 }
 
-fn say(session: &mut BufReader<TcpStream>, command: &str) -> Outcome<String> {
-    session.get_mut().write_all(format!("{command}\r\n").as_bytes())?;
-    reply(session)
-}
-
-/// After HELO every reply is one line.
-fn reply(session: &mut BufReader<TcpStream>) -> Outcome<String> {
-    let mut line = String::new();
-    session.read_line(&mut line)?;
-    ensure!(line.starts_with(['2', '3', '5']), "the MTA answered {line:?}");
-    Ok(line)
+/// A temporary error is no verdict, so it voids the figure.
+fn say(session: &mut SmtpClient, command: &str) -> Outcome<String> {
+    let reply = session.ask(command)?;
+    ensure!(reply.starts_with(['2', '3', '5']), "the MTA answered {reply:?}");
+    Ok(reply)
 }

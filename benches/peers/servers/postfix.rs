@@ -1,12 +1,12 @@
 //! A private Postfix that listens on loopback, queues in memory and discards all mail; and its
 //! lmdb tables.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -15,25 +15,17 @@ use crate::client::traffic::CLIENTS;
 use crate::client::{BODY_BYTES, CLIENT_NAME, Endpoint, PATIENCE, RECIPIENT, free_port};
 use crate::measure::{Outcome, seconds, wait_until};
 use crate::process::{Process, contained, output_of, peak_private_bytes};
+use crate::support::postfix::configure;
 use crate::workload::formats::Format;
 use crate::workload::senders::Senders;
 use crate::workload::warm;
 
 const SETTINGS: &str = "\
-compatibility_level = 3.6
-myhostname = mx.our.example
-mydestination = our.example
 inet_interfaces = loopback-only
-inet_protocols = ipv4
-mynetworks = 127.0.0.0/8
-local_recipient_maps =
-alias_maps =
 alias_database =
 default_transport = discard
 local_transport = discard
 relay_transport = discard
-smtpd_peername_lookup = no
-in_flow_delay = 0
 ";
 
 const SERVICES: &str = "\
@@ -87,15 +79,16 @@ impl Plan {
 
     pub fn start(self) -> Outcome<Postfix> {
         let Self { folder, services } = self;
-        let (home, settings) = (folder.path().display(), folder.path().join("etc"));
+        let home = folder.path().display();
+        let settings = folder.path().join("etc");
         let places = format!(
             "queue_directory = {home}/queue\ndata_directory = {home}/data\n\
              maillog_file = {home}/mail.log\nmaillog_file_prefixes = {home}\n"
         );
         fs::create_dir(&settings)?;
         fs::create_dir(folder.path().join("queue"))?;
-        write_aged(&settings.join("main.cf"), &(places + SETTINGS))?;
-        write_aged(&settings.join("master.cf"), &services)?;
+        fs::write(settings.join("master.cf"), services)?;
+        configure(&settings, &(places + SETTINGS))?;
         // This makes the queue's folders.
         output_of(Command::new("postfix").arg("-c").arg(&settings).arg("check"))?;
 
@@ -158,7 +151,7 @@ impl Table {
 
     pub fn unbuilt(bench: &Bench) -> Outcome<Self> {
         let folder = bench.scratch()?;
-        write_aged(&folder.path().join("main.cf"), SETTINGS)?;
+        configure(folder.path(), SETTINGS)?;
         Ok(Self { source: bench.workloads.list(Format::Access, 0..bench.entries)?, folder })
     }
 
@@ -201,10 +194,4 @@ impl Table {
     fn database(&self) -> PathBuf {
         self.source.with_added_extension("lmdb")
     }
-}
-
-/// Postfix sleeps until its settings are a few seconds old.
-fn write_aged(path: &Path, text: &str) -> Outcome<()> {
-    fs::write(path, text)?;
-    Ok(File::open(path)?.set_modified(SystemTime::now() - Duration::from_secs(60))?)
 }

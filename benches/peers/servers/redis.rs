@@ -12,6 +12,7 @@ use crate::bench::Bench;
 use crate::client::free_port;
 use crate::measure::{Outcome, ensure, wait_until};
 use crate::process::{Process, number, output_of};
+use crate::support::redis::RedisLauncher;
 use crate::workload::senders::address;
 
 pub struct Redis {
@@ -22,16 +23,13 @@ pub struct Redis {
 
 impl Redis {
     pub fn start(bench: &Bench) -> Outcome<Self> {
-        let (folder, address) = (bench.scratch()?, free_port()?);
-        let mut command = Command::new("redis-server");
-        command.args(["--bind", &address.ip().to_string(), "--port", &address.port().to_string()]);
-        command.args(["--save", "", "--appendonly", "no", "--dir"]).arg(folder.path());
-        let output = folder.path().join("output");
-        let mut server = Process::spawn(&mut command, output.clone())?;
-        // Its own word, since a port that merely answers could be another server's.
+        let folder = bench.scratch()?;
+        let address = free_port()?;
+        let launcher = RedisLauncher::new(folder.path(), address.port(), "")?;
+        let mut server = Process::spawn(&mut launcher.command(), launcher.log())?;
         wait_until("Redis to start", Duration::from_secs(30), || {
             server.ensure_running()?;
-            Ok(std::fs::read_to_string(&output)?.to_lowercase().contains("ready to accept"))
+            Ok(launcher.is_ready()?)
         })?;
         Ok(Self { _server: server, address, folder })
     }

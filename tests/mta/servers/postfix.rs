@@ -6,13 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use super::{Server, files_in, name_of};
 use crate::host::{ADDRESS, DOMAIN, Host};
 use crate::mail::{Mail, Queued};
+use crate::support::peers;
 
 /// A host with Postfix's users, files and queue.
 pub fn host() -> Host {
     let host = Host::with("postfix");
     host.add_users(&["postfix", "postdrop"]);
     host.use_packaged_configuration("postfix");
-    host.write("/etc/postfix/main.cf", main_cf());
+    configure(&host, "");
     host.shell(
         "cp /usr/share/postfix/master.cf.dist /etc/postfix/master.cf
         cp /usr/share/postfix/dynamicmaps.cf /etc/postfix
@@ -27,34 +28,25 @@ pub fn host() -> Host {
     host
 }
 
-fn main_cf() -> String {
+/// Writes `main.cf`, with these lines added. Holding a `Host` proves that `/etc` is private.
+fn configure(_host: &Host, settings: &str) {
     // Without the queue manager, accepted mail stays in the incoming queue.
-    format!(
-        "compatibility_level = 3.6
-master_service_disable = qmgr.unix
-in_flow_delay = 0
+    let settings = format!(
+        "master_service_disable = qmgr.unix
 hash_queue_names = defer
 data_directory = /run/postfix
 maillog_file = /var/log/postfix.log
-myhostname = mx.{DOMAIN}
 myorigin = {DOMAIN}
-mydestination = {DOMAIN}
-mynetworks = 127.0.0.0/8
-inet_protocols = ipv4
 recipient_delimiter = +
-alias_maps =
-local_recipient_maps =
-smtpd_peername_lookup = no
 smtpd_authorized_xclient_hosts = {ADDRESS}
-"
-    )
+{settings}"
+    );
+    peers::postfix::configure("/etc/postfix".as_ref(), &settings).unwrap();
 }
 
 /// Starts Postfix with these lines added to `main.cf`.
 pub fn start<'a>(host: &'a Host, settings: &str) -> Server<'a> {
-    host.write("/etc/postfix/main.cf", main_cf() + settings);
-    // Postfix waits until a configuration file is a few seconds old.
-    host.shell("touch -d '1 minute ago' /etc/postfix/*.cf");
+    configure(host, settings);
     Server::start(host, "/usr/lib/postfix/sbin/master", read_queue)
 }
 
@@ -83,7 +75,6 @@ fn read_queue(host: &Host) -> Vec<Queued> {
             messages.push(Queued {
                 id: name_of(&path),
                 held: queue == "hold",
-
                 recipients: recipients.map(str::to_owned).collect(),
                 text,
                 file: path,
