@@ -24,7 +24,7 @@ fn a_bad_setting_names_the_file_the_key_and_the_cause() {
         ("[[list]]\npath = 'other/list.csv'", "name", "also named \"list\""),
         ("[[list]]\npath = 'absent.txt'", "absent.txt", "No such file"),
         ("[filter]\nfalse_positive_rate = 1", "false_positive_rate", "between"),
-        ("[match]\nheaders = ['To']", "match.headers", "not one of From"),
+        ("[match]\nheaders = ['To']", ":5: headers", "not one of From"),
         ("[match]\nexempt_clients = ['192.0.2']", "exempt_clients", "not a network"),
         ("[listen]\nmilter = '8895'", "listen.milter", "inet:HOST:PORT"),
         ("[listen]\nmilter = 'unix:list.txt'", "listen.milter", "not a socket"),
