@@ -12,9 +12,9 @@
 //! | [`verdict`] | The outcome that the protocols, the log and `check` share |
 //! | [`parse`] | File → entries, with line-numbered complaints |
 //! | [`config`] | TOML → validated settings |
-//! | [`store`] | Exact look-ups, on disk or in Redis |
+//! | [`store`] | Exact look-ups, on disk or in Redis; `store::disk` alone knows the saved format |
 //! | [`blocklist`] | One immutable version of a list: filter, then store |
-//! | [`load`] | Builds, compares and saves versions |
+//! | [`load`] | A list's file → a version; whether it may go live; replacing the file |
 //! | [`fleet`] | Publishes to Redis, and follows it |
 //! | [`judge`] | Message and lists → verdict |
 //! | [`protocol`] | Bytes ↔ questions and answers: milter, policy |

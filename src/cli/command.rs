@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::outcome::{Failure, Outcome, note};
+use super::result::{CommandResult, Failure, note};
 use super::{check, export, generate, lint, publish, reload, report, status, update};
 use crate::config::{Config, Setup};
 use crate::daemon::{self, StartError};
@@ -106,7 +106,11 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn with_config<A>(setup: &Setup, args: &A, command: fn(&A, &Config) -> Outcome) -> Outcome {
+fn with_config<A>(
+    setup: &Setup,
+    args: &A,
+    command: fn(&A, &Config) -> CommandResult,
+) -> CommandResult {
     command(args, &setup.load()?)
 }
 

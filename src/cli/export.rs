@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, file_error, lists, note};
+use super::{CommandResult, file_error, lists, note};
 use crate::config::Config;
 use crate::load::replace::DraftFile;
 use crate::text::counted;
@@ -19,7 +19,7 @@ pub struct Args {
     file: PathBuf,
 }
 
-pub fn run(args: &Args, config: &Config) -> Outcome {
+pub fn run(args: &Args, config: &Config) -> CommandResult {
     let file = lists::file_of(config.list(&args.list)?)?;
     // A fresh load has one filter, which holds no key that an edit has removed.
     let blocklist = lists::loading(file, |loader| loader.load(None))

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap_complete::Shell;
 
-use super::outcome::Outcome;
+use super::result::CommandResult;
 
 #[derive(clap::Args)]
 pub struct Args {
     dir: PathBuf,
 }
 
-pub fn run(args: &Args, definition: clap::Command) -> Outcome {
+pub fn run(args: &Args, definition: clap::Command) -> CommandResult {
     std::fs::create_dir_all(&args.dir)?;
     clap_mangen::generate_to(definition.clone(), &args.dir)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::outcome::{Failure, file_error};
+use super::result::{Failure, file_error};
 use crate::parse::decode::{BadBytes, as_utf8};
 
 /// The name of standard input.

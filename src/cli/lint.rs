@@ -6,8 +6,8 @@ mod precedence;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Outcome, lists, note};
-use crate::config::{Config, List, Setup};
+use super::{CommandResult, Failure, lists, note};
+use crate::config::{Config, ListSettings, Setup};
 use crate::fleet::Channel;
 use crate::load::{Complaint, LoadError, Version, overruled};
 use crate::text::{Printable, counted};
@@ -37,7 +37,7 @@ impl<W: Write> LintOutput<W> {
     }
 }
 
-pub fn run(args: &Args, setup: &Setup) -> Outcome {
+pub fn run(args: &Args, setup: &Setup) -> CommandResult {
     let config = lists_to_check(args, setup)?;
     let mut output = LintOutput { out: BufWriter::new(io::stdout().lock()), count: 0 };
     let mut earlier = Vec::new();
@@ -111,7 +111,7 @@ fn lists_to_check(args: &Args, setup: &Setup) -> Result<Config, Failure> {
         Err(error) if setup.file.is_some() => return Err(error.into()),
         Err(_) => Vec::new(),
     };
-    let place = |list: &List| list.file()?.path.canonicalize().ok();
+    let place = |list: &ListSettings| list.file()?.path.canonicalize().ok();
     for list in &mut config.lists {
         let Some(own_place) = place(list) else { continue };
         if let Some(same) =

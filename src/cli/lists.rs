@@ -4,7 +4,7 @@ use std::sync::{Arc, Once};
 
 use super::{Failure, note};
 use crate::blocklist::Blocklist;
-use crate::config::{Config, List, ListFile};
+use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::{progress, raise_file_limit};
 use crate::fleet::{Channel, Publication};
 use crate::load::admit::{self, Fallback};
@@ -22,11 +22,11 @@ pub fn loading<T>(list: &ListFile, job: impl FnOnce(&Loader<'_>) -> T) -> T {
 }
 
 /// Saved state only saves time here, so one that cannot be read is as good as none.
-pub fn saved(config: &Config, list: &List) -> Option<Saved> {
+pub fn saved(config: &Config, list: &ListSettings) -> Option<Saved> {
     Saved::read(&list_folder(&config.state_dir, list)).ok().flatten()
 }
 
-pub fn file_of(list: &List) -> Result<&ListFile, Failure> {
+pub fn file_of(list: &ListSettings) -> Result<&ListFile, Failure> {
     list.file().ok_or_else(|| {
         Failure::Message(format!("list {} comes from Redis, and has no file here", list.name))
     })
@@ -37,20 +37,20 @@ pub fn failure(file: &ListFile, error: &LoadError) -> Failure {
 }
 
 /// The list's file as it is now.
-pub fn on_disk(config: &Config, list: &List) -> Result<Version, Failure> {
+pub fn on_disk(config: &Config, list: &ListSettings) -> Result<Version, Failure> {
     let file = file_of(list)?;
     loading(file, |loader| loader.load_beside(saved(config, list).as_ref()))
         .map_err(|error| failure(file, &error))
 }
 
 /// Why the daemon would refuse this version of a feed, if it would.
-pub fn feed_refusal(config: &Config, list: &List, version: &Version) -> Option<LoadError> {
+pub fn feed_refusal(config: &Config, list: &ListSettings, version: &Version) -> Option<LoadError> {
     let file = list.file().filter(|file| file.options.feed)?;
     admit::feed_refusal(file, saved(config, list).as_ref(), version).map(LoadError::Refused)
 }
 
 /// What Redis holds now, or else what the daemon last took from it.
-fn followed(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
+fn followed(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Failure> {
     let channel = Channel::open(config, list)?;
     let fetched =
         channel.require_current().and_then(|current| Publication::fetch(&channel, &current.id));
@@ -68,7 +68,7 @@ fn followed(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
 }
 
 /// The list as its source has it now, or else what the daemon would fall back on.
-pub fn for_judging(config: &Config, list: &List) -> Result<Arc<Blocklist>, Failure> {
+pub fn for_judging(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Failure> {
     let Some(file) = list.file() else { return followed(config, list) };
     let saved = saved(config, list);
     let error = match loading(file, |loader| loader.load_beside(saved.as_ref())) {

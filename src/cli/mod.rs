@@ -1,7 +1,7 @@
 //! The command line, with one module for each command.
 //!
 //! A command writes its results to standard output and its notes to standard error, and returns an
-//! `Outcome`, which [`main`] turns into the exit code.
+//! `CommandResult`, which [`main`] turns into the exit code.
 
 mod check;
 mod command;
@@ -10,13 +10,13 @@ mod generate;
 mod input;
 mod lint;
 mod lists;
-mod outcome;
 mod publish;
 mod reload;
 mod report;
+mod result;
 mod status;
 mod update;
 
 pub use command::main;
 
-use outcome::{Failure, Outcome, file_error, note};
+use result::{CommandResult, Failure, file_error, note};

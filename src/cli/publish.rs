@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Outcome, lists};
+use super::{CommandResult, lists};
 use crate::config::Config;
 use crate::fleet::{Channel, publish};
 use crate::load::content_id;
@@ -14,7 +14,7 @@ pub struct Args {
     list: String,
 }
 
-pub fn run(args: &Args, config: &Config) -> Outcome {
+pub fn run(args: &Args, config: &Config) -> CommandResult {
     let list = config.list(&args.list)?;
     let channel = Channel::open(config, list)?;
     let version = lists::on_disk(config, list)?;

@@ -2,19 +2,19 @@
 
 use std::io::{self, Write};
 
-use super::outcome::{Outcome, note};
+use super::result::{CommandResult, note};
 use crate::config::Setup;
 use crate::daemon::control;
 use crate::daemon::status::ReloadReport;
 use crate::text::{Printable, counted};
 
-pub fn run(setup: &Setup) -> Outcome {
+pub fn run(setup: &Setup) -> CommandResult {
     let report = control::reload(&setup.find_state_dir()?, None)?;
     show(&report)
 }
 
 /// Gives false if the settings or a list were refused.
-pub fn show(report: &ReloadReport) -> Outcome {
+pub fn show(report: &ReloadReport) -> CommandResult {
     let mut out = io::stdout().lock();
     let mut is_well = report.refused.is_none();
     for list in &report.lists {

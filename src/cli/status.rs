@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::outcome::Outcome;
+use super::result::CommandResult;
 use crate::config::Setup;
 use crate::daemon::control;
 use crate::daemon::status::{ListStatus, Status};
@@ -18,7 +18,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args, setup: &Setup) -> Outcome {
+pub fn run(args: &Args, setup: &Setup) -> CommandResult {
     let status = control::status(&setup.find_state_dir()?, Duration::from_secs(30))?;
     let lines = if args.json {
         vec![serde_json::to_string(&status).map_err(io::Error::from)?]

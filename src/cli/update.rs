@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
 
-use super::{Failure, Outcome, file_error, lists, note, reload};
-use crate::config::{Config, List, ListFile};
+use super::{CommandResult, Failure, file_error, lists, note, reload};
+use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::control;
 use crate::limits::LIST_BYTES;
 use crate::load::replace::{Approval, EditableList};
@@ -27,7 +27,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(args: &Args, config: &Config) -> Outcome {
+pub fn run(args: &Args, config: &Config) -> CommandResult {
     let list = config.list(&args.list)?;
     let file = lists::file_of(list)?;
     let editable = EditableList::at(&file.path)?;
@@ -86,7 +86,7 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
 }
 
 /// `loaded` is `None` for an unusable file that was forced into place.
-fn show_new_file(list: &List, file: &ListFile, loaded: Option<&Version>) -> Outcome {
+fn show_new_file(list: &ListSettings, file: &ListFile, loaded: Option<&Version>) -> CommandResult {
     let mut out = io::stdout().lock();
     let entries = counted(loaded.map_or(0, Version::entries), "entry", "entries");
     writeln!(

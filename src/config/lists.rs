@@ -21,7 +21,7 @@ use crate::verdict::Origin;
 const MAX_NAME_BYTES: usize = 72;
 
 #[derive(Clone, Debug)]
-pub struct List {
+pub struct ListSettings {
     pub name: Arc<str>,
     pub source: Source,
     /// `None` means everyone.
@@ -46,7 +46,7 @@ pub struct ListFile {
     pub false_positive_rate: f64,
 }
 
-impl List {
+impl ListSettings {
     pub fn file(&self) -> Option<&ListFile> {
         match &self.source {
             Source::File(file) => Some(file),
@@ -80,7 +80,7 @@ pub struct ListDefaults<'a> {
 pub fn validate(
     tables: &[RawList],
     defaults: &ListDefaults<'_>,
-) -> Result<Vec<Arc<List>>, InvalidKey> {
+) -> Result<Vec<Arc<ListSettings>>, InvalidKey> {
     if tables.is_empty() {
         return Err(InvalidKey::new("list", "there is none; add [[list]] with a `path`"));
     }
@@ -101,7 +101,7 @@ pub fn validate(
     Ok(lists)
 }
 
-fn list(raw: &RawList, defaults: &ListDefaults<'_>) -> Result<List, InvalidKey> {
+fn list(raw: &RawList, defaults: &ListDefaults<'_>) -> Result<ListSettings, InvalidKey> {
     let follows = raw.source == Some(SourceKind::Redis);
     let publish = raw.publish.unwrap_or(false);
     if (follows || publish) && !defaults.has_redis {
@@ -114,7 +114,7 @@ fn list(raw: &RawList, defaults: &ListDefaults<'_>) -> Result<List, InvalidKey> 
     } else {
         Source::File(file(raw, defaults)?)
     };
-    Ok(List {
+    Ok(ListSettings {
         name: name(raw)?.into(),
         source,
         recipients: raw.recipients.as_deref().map(recipients).transpose()?,

@@ -23,7 +23,7 @@ pub use endpoint::Endpoint;
 pub use invalid::ConfigError;
 pub use key_set::parse_key_set;
 pub use listen::Listen;
-pub use lists::{List, ListFile, Source};
+pub use lists::{ListFile, ListSettings, Source};
 pub use log::{LogFormat, LogSettings};
 pub use matching::Matching;
 pub use networks::Networks;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::file::RawConfig;
 use super::invalid::{ConfigError, InvalidKey};
 use super::listen::{self, Listen};
-use super::lists::{self, List, ListDefaults};
+use super::lists::{self, ListDefaults, ListSettings};
 use super::log::{self, LogSettings};
 use super::matching::{self, Matching};
 use super::redis::{self, Redis};
@@ -23,11 +23,11 @@ pub struct Config {
     pub log: LogSettings,
     pub matching: Arc<Matching>,
     pub redis: Option<Arc<Redis>>,
-    pub lists: Vec<Arc<List>>,
+    pub lists: Vec<Arc<ListSettings>>,
 }
 
 impl Config {
-    pub fn list(&self, name: &str) -> Result<&Arc<List>, ConfigError> {
+    pub fn list(&self, name: &str) -> Result<&Arc<ListSettings>, ConfigError> {
         match self.lists.iter().find(|list| *list.name == *name) {
             Some(list) => Ok(list),
             None => Err(ConfigError::NoSuchList {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::failure::FleetError;
-use crate::config::{Config, ConfigError, List};
+use crate::config::{Config, ConfigError, ListSettings};
 use crate::store::redis::{Link, RedisFailure};
 use crate::text::escaped_name;
 
@@ -34,7 +34,7 @@ pub struct Channel {
 
 impl Channel {
     /// Checks the settings, but makes no connection yet.
-    pub fn open(config: &Config, list: &List) -> Result<Self, ConfigError> {
+    pub fn open(config: &Config, list: &ListSettings) -> Result<Self, ConfigError> {
         let unusable = |cause: &str| config.invalid("redis", cause);
         let Some(settings) = &config.redis else {
             return Err(unusable("there is no such section"));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::address::{Address, Recipient};
-use crate::config::List;
+use crate::config::ListSettings;
 use crate::rule::{KeySet, Kind, Kinds, for_each_key};
 
 /// Recipients with equal audiences get equal verdicts.
@@ -36,7 +36,7 @@ pub struct RecipientIndex {
 }
 
 impl RecipientIndex {
-    pub fn new<'a>(lists: impl Iterator<Item = &'a List>) -> Self {
+    pub fn new<'a>(lists: impl Iterator<Item = &'a ListSettings>) -> Self {
         let mut index = Self::default();
         for (position, list) in lists.enumerate() {
             for (kind, key) in list.recipients.iter().flat_map(KeySet::iter) {

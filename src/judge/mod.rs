@@ -28,7 +28,7 @@ pub use walk::{Standing, TraceStep};
 use crate::address::{Address, Recipient, Syntax};
 use crate::blocklist::{CurrentVersion, Depth};
 use crate::budget::{Budget, Exhausted};
-use crate::config::{List, Matching};
+use crate::config::{ListSettings, Matching};
 use crate::limits;
 use crate::verdict::{Decision, Origin, Reason, Verdict};
 use audience::{Audience, RecipientIndex};
@@ -42,7 +42,7 @@ pub struct Judge {
     /// Differs between any two judges.
     serial: u64,
     matching: Arc<Matching>,
-    lists: Vec<(Arc<List>, Arc<CurrentVersion>)>,
+    lists: Vec<(Arc<ListSettings>, Arc<CurrentVersion>)>,
     /// The positions of the lists that are for everyone.
     general: Vec<usize>,
     by_recipient: RecipientIndex,
@@ -51,7 +51,10 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn new(matching: Arc<Matching>, lists: Vec<(Arc<List>, Arc<CurrentVersion>)>) -> Self {
+    pub fn new(
+        matching: Arc<Matching>,
+        lists: Vec<(Arc<ListSettings>, Arc<CurrentVersion>)>,
+    ) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
         let settings = || lists.iter().map(|(list, _)| &**list);
         Self {

@@ -17,6 +17,9 @@ use crate::recent::RecentMap;
 
 const NOTES: usize = 50_000;
 const MESSAGES: usize = 10_000;
+/// One message needs no more. Past that, messages with one envelope are using up each other's
+/// turns, and only chance is sure to break the cycle.
+const ORDERLY_PLANS: u8 = 5;
 /// Far longer than any MTA waits between two attempts.
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
@@ -28,11 +31,6 @@ pub enum Turn {
     Waiting,
     /// It sits out the next attempt, so that others get through.
     Last,
-    /// It was postponed, and has come back.
-    Returned,
-    /// It sits out half of its attempts, at random. Another message with the same envelope seems
-    /// to use up its `Last`, and only chance is sure to break such a cycle.
-    Sometimes,
     /// It was to sit out an attempt, and the MTA took it without asking.
     NeverAsked,
 }
@@ -45,18 +43,18 @@ pub struct Note {
     pub turn: Turn,
     /// The From header that the batch is for. Other mail obeys the note, but does not use it up.
     author: Option<u128>,
+    /// How often it has been given a batch or a turn.
+    plans: u8,
 }
 
 impl Note {
     /// `coin` is tossed once for a transaction, so that a batch sits out as one.
     pub fn sits_out(&self, coin: impl FnOnce() -> u64) -> bool {
-        match (self.turn, self.batch) {
-            (Turn::Last, _) => true,
-            (Turn::Sometimes, Some(batch)) => {
-                hash(&[&coin().to_le_bytes(), &batch.to_le_bytes()]).is_multiple_of(2)
-            }
-            _ => false,
+        if self.plans <= ORDERLY_PLANS {
+            return self.turn == Turn::Last;
         }
+        let batch = self.batch.unwrap_or_default();
+        hash(&[&coin().to_le_bytes(), &batch.to_le_bytes()]).is_multiple_of(2)
     }
 }
 
@@ -155,7 +153,8 @@ impl Notes<'_> {
     pub fn set_turn(&self, recipient: &Recipient, turn: Turn) {
         let keys = self.keys(recipient);
         let (key, note) = self.find(keys).unwrap_or((keys[0], Note::default()));
-        let note = Note { turn, ..note };
+        let plans = note.plans.saturating_add(u8::from(turn == Turn::Last));
+        let note = Note { turn, plans, ..note };
         let mut notes = self.retries.notes.lock();
         if note == Note::default() {
             notes.remove(&key);
@@ -182,15 +181,8 @@ impl Notes<'_> {
                 let keys = self.keys(recipient);
                 let earlier = self.find(keys).map(|(_, note)| note).unwrap_or_default();
                 let batch = hash(&[&earlier.batch.unwrap_or_default().to_le_bytes(), &[number]]);
-                let is_others = earlier.author.is_some_and(|author| author != self.author);
-                let turn = match (turn, earlier.turn) {
-                    (Turn::Last, Turn::Returned | Turn::Sometimes) => Turn::Sometimes,
-                    (Turn::Any, Turn::Last | Turn::Waiting | Turn::Sometimes) if is_others => {
-                        Turn::Sometimes
-                    }
-                    _ => turn,
-                };
-                (keys, Note { batch: Some(batch as u64), turn, author: Some(self.author) })
+                let plans = earlier.plans.saturating_add(1);
+                (keys, Note { batch: Some(batch as u64), turn, author: Some(self.author), plans })
             })
             .collect();
         for (keys, note) in sorted {
@@ -204,13 +196,13 @@ impl Notes<'_> {
 
     /// Puts recipients into one batch, unless they have one.
     pub fn unite<'r>(&self, recipients: impl Iterator<Item = &'r Recipient>) {
-        let author = Some(self.author);
-        let united = Note { batch: Some(self.author as u64), turn: Turn::Any, author };
+        let batch = Some(self.author as u64);
         for recipient in recipients {
             let keys = self.keys(recipient);
             let (key, note) = self.find(keys).unwrap_or((keys[0], Note::default()));
             if note.batch.is_none() {
-                self.retries.notes.lock().insert(key, united, 1);
+                let note = Note { batch, turn: Turn::Any, author: Some(self.author), ..note };
+                self.retries.notes.lock().insert(key, note, 1);
             }
         }
     }

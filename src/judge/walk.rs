@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::audience::Audience;
 use super::{Judge, Message};
 use crate::blocklist::Finding;
-use crate::config::List;
+use crate::config::ListSettings;
 use crate::rule::Action;
 use crate::verdict::{Decision, Match, Origin, Reason, Verdict};
 
@@ -30,7 +30,7 @@ pub struct TraceStep {
     /// A position among [`Message::subjects`].
     pub subject: usize,
     pub origin: Origin,
-    pub list: Arc<List>,
+    pub list: Arc<ListSettings>,
     pub finding: Finding,
     pub standing: Standing,
 }
@@ -122,7 +122,12 @@ impl Judge {
 }
 
 /// Folds one list's finding into the decision.
-fn weigh(decision: &mut Decision, finding: &Finding, origin: Origin, list: &List) -> Standing {
+fn weigh(
+    decision: &mut Decision,
+    finding: &Finding,
+    origin: Origin,
+    list: &ListSettings,
+) -> Standing {
     decision.filter = decision.filter.max(finding.filter);
     let rule = match finding.rules.as_deref() {
         Ok([first, ..]) => first,

@@ -14,7 +14,7 @@ use std::net::IpAddr;
 
 use super::action::starts_with_action;
 use super::expression;
-use super::mailbox::{self, Position};
+use super::mailbox::{self, MailboxPosition};
 use super::options::{Dialect, Format};
 use super::plain::{self, Plain};
 use super::problem::Problem;
@@ -111,11 +111,11 @@ impl<'a> Shape<'a> {
     }
 
     fn mailboxes(line: &'a str) -> Result<Self, Problem> {
-        let first = mailbox::read(line, Position::Start)?;
+        let first = mailbox::read(line, MailboxPosition::Start)?;
         let (form, position) = if first.has_brackets {
-            (Form::Mailboxes, Position::Start)
+            (Form::Mailboxes, MailboxPosition::Start)
         } else {
-            (Form::Single, Position::AfterKey)
+            (Form::Single, MailboxPosition::AfterKey)
         };
         let mut shape = Self::one(form, first.key, first.rest);
         while shape.value.starts_with([',', ';']) {

@@ -16,14 +16,14 @@ pub struct Mailbox<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Position {
+pub enum MailboxPosition {
     Start,
     /// After a bare key and a separator, where a note could stand too.
     AfterKey,
 }
 
 /// The mailbox that `text` starts with.
-pub fn read(text: &str, position: Position) -> Result<Mailbox<'_>, Problem> {
+pub fn read(text: &str, position: MailboxPosition) -> Result<Mailbox<'_>, Problem> {
     if let Some(rest) = text.strip_prefix(NULL_SENDER) {
         return Ok(Mailbox { key: NULL_SENDER, has_brackets: false, rest: rest.trim_start() });
     }
@@ -90,14 +90,14 @@ pub fn is_suffix(word: &str) -> bool {
 }
 
 /// False for a sentence such as `Please write to`, and for another tool's comment.
-fn reads_as_name(name: &str, position: Position) -> bool {
+fn reads_as_name(name: &str, position: MailboxPosition) -> bool {
     if name.starts_with(|c: char| c.is_ascii_punctuation() && !"'[(".contains(c)) {
         return false;
     }
     let is_lower = |word: &str| word.starts_with(char::is_lowercase);
     match name.split_ascii_whitespace().skip(2).last() {
         Some(last_of_several) => !is_lower(name) && !is_lower(last_of_several),
-        None => position == Position::Start || !is_lower(name),
+        None => position == MailboxPosition::Start || !is_lower(name),
     }
 }
 

@@ -14,12 +14,12 @@ pub(super) const ANY_LABEL: &str = "jxqzw";
 
 /// How the choices in a pattern are made.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Choice {
+enum SampleChoice {
     First,
     Last,
 }
 
-impl Choice {
+impl SampleChoice {
     /// Characters to fill in, the best first.
     fn characters(self) -> &'static str {
         match self {
@@ -39,14 +39,14 @@ pub fn sample_senders(kind: Kind, key: &str) -> Vec<String> {
         Kind::Subdomains => format!("{ANY_LOCAL}@{ANY_LABEL}{key}"),
         Kind::TaggedLocal | Kind::Local => format!("{key}{ANY_LABEL}.invalid"),
         Kind::Glob | Kind::Expression => {
-            let choices = [Choice::First, Choice::Last].into_iter();
+            let choices = [SampleChoice::First, SampleChoice::Last].into_iter();
             return choices.filter_map(|choice| pattern_sample(kind, key, choice)).collect();
         }
     };
     vec![sender]
 }
 
-fn pattern_sample(kind: Kind, key: &str, choice: Choice) -> Option<String> {
+fn pattern_sample(kind: Kind, key: &str, choice: SampleChoice) -> Option<String> {
     let mut text = String::new();
     if kind == Kind::Glob {
         let filler = &choice.characters()[..1];
@@ -70,7 +70,7 @@ fn is_whole_address(sender: &str) -> bool {
     has_domain && !address.local().is_empty() && address.spellings().iter().any(|own| own == sender)
 }
 
-fn push_sample(expression: &Hir, choice: Choice, out: &mut String) {
+fn push_sample(expression: &Hir, choice: SampleChoice, out: &mut String) {
     match expression.kind() {
         HirKind::Empty | HirKind::Look(_) => {}
         HirKind::Literal(literal) => out.push_str(&String::from_utf8_lossy(&literal.0)),
@@ -83,7 +83,7 @@ fn push_sample(expression: &Hir, choice: Choice, out: &mut String) {
             out.extend(choice.characters().chars().find(holds).or_else(last));
         }
         HirKind::Repetition(repeat) => {
-            let extra = if choice == Choice::First { 0 } else { 2 };
+            let extra = if choice == SampleChoice::First { 0 } else { 2 };
             let rounds = repeat.min.saturating_add(extra).min(repeat.max.unwrap_or(u32::MAX));
             for _ in 0..rounds {
                 if out.len() > ADDRESS_BYTES {
@@ -95,7 +95,7 @@ fn push_sample(expression: &Hir, choice: Choice, out: &mut String) {
         HirKind::Capture(group) => push_sample(&group.sub, choice, out),
         HirKind::Concat(parts) => parts.iter().for_each(|part| push_sample(part, choice, out)),
         HirKind::Alternation(choices) => {
-            let index = if choice == Choice::First { 0 } else { choices.len() - 1 };
+            let index = if choice == SampleChoice::First { 0 } else { choices.len() - 1 };
             push_sample(&choices[index], choice, out);
         }
     }

@@ -118,7 +118,7 @@ pub fn read_text<'a, T: Deserialize<'a>>(line: &'a str) -> Option<T> {
         let (name, after) = rest.split_once('=')?;
         let value;
         (value, rest) = split_value(after)?;
-        Some((name, Value(value)))
+        Some((name, FieldText(value)))
     });
     let read = T::deserialize(MapDeserializer::new(pairs)).ok();
     read.filter(|_| rest.is_empty())
@@ -135,9 +135,9 @@ fn split_value(text: &str) -> Option<(Cow<'_, str>, &str)> {
 }
 
 /// Text that is whatever type its field has.
-struct Value<'a>(Cow<'a, str>);
+struct FieldText<'a>(Cow<'a, str>);
 
-impl<'a> IntoDeserializer<'a> for Value<'a> {
+impl<'a> IntoDeserializer<'a> for FieldText<'a> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -145,7 +145,7 @@ impl<'a> IntoDeserializer<'a> for Value<'a> {
     }
 }
 
-impl<'a> Deserializer<'a> for Value<'a> {
+impl<'a> Deserializer<'a> for FieldText<'a> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {

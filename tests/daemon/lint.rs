@@ -71,7 +71,7 @@ fn an_entry_that_an_earlier_list_allows_is_named() {
 fn a_pattern_that_will_lose_is_named() {
     let site = Site::with_list(
         "shop.test\n/^order-[0-9]+@shop\\.test$/ OK\nbill*@*.shop.test OK\n/^promo/\n/^promo-eu@/ OK\n\
-         order-*@shop.test OK\n/^news[0-9]+@/\nnews7@jxqzw.invalid OK\n*@casino.*\ncasino.test OK\n",
+         invoice-*@shop.test OK\n/^news[0-9]+@/\nnews7@jxqzw.invalid OK\n*@casino.*\ncasino.test OK\n",
     );
     site.run(&["lint"]).assert(
         1,

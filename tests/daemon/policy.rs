@@ -11,7 +11,7 @@ fn open(daemon: &Daemon<'_>) -> TcpStream {
     TcpStream::connect(daemon.listener("policy").trim_start_matches("inet:")).unwrap()
 }
 
-/// Asks as Exim does: one connection a request, half-closed. Attributes are parted by `|`.
+/// Asks as Exim does: one connection a request, half-closed. Attributes are separated by `|`.
 fn ask(daemon: &Daemon<'_>, attributes: &str) -> String {
     let (mut stream, mut answer) = (open(daemon), String::new());
     write!(stream, "request=smtpd_access_policy\n{}\n\n", attributes.replace('|', "\n")).unwrap();

@@ -145,11 +145,11 @@ impl Trial<'_> {
         self
     }
 
-    /// With `is_rough`, the daemon is killed under way, and all messages have about one size.
+    /// With `is_rough`, the daemon is killed under way.
     fn run(mut self, is_rough: bool) -> Self {
         let mut sent = Vec::new();
         for number in 0..MESSAGES {
-            let padding = if is_rough { 0 } else { number };
+            let padding = if is_rough { MESSAGES + number } else { number };
             let mut message = random_mail(&mut self.rng, number, padding, &self.setting);
             message.id = self.relay.submit(&message.mail);
             sent.push(message);
@@ -181,7 +181,7 @@ impl Trial<'_> {
                 keys.iter().all(|key| attempts.get(key).is_some_and(is_tried)).then_some(attempts)
             });
             self.relay.wait_until_idle();
-            // Behind another message's recipients, one that is to be deferred may hear only 452.
+            // After a restart, one that is to be deferred may hear only 452.
             let is_waiting =
                 |key: &&_| !(is_settled(&attempts[*key]) || is_rough && to_defer.contains(*key));
             let Some(waiting) = keys.iter().find(is_waiting) else {
@@ -190,7 +190,7 @@ impl Trial<'_> {
             round += 1;
             let message = sent.iter().find(|message| message.id == waiting.0).unwrap();
             assert!(
-                round < 60,
+                round < 30,
                 "{waiting:?} waits for ever: {:?} {:?}",
                 message.mail,
                 attempts[waiting]

@@ -8,7 +8,7 @@ use super::checker::Checker;
 use super::line;
 use super::sender::sender_for;
 use crate::address::{Address, Syntax};
-use crate::cli::outcome::{Failure, Outcome};
+use crate::cli::result::{CommandResult, Failure};
 use crate::judge::Message;
 use crate::limits::ADDRESS_BYTES;
 use crate::parallel::{in_parallel, threads};
@@ -25,7 +25,7 @@ struct CheckedLines {
     all_accepted: bool,
 }
 
-pub fn run(checker: &Checker<'_>) -> Outcome {
+pub fn run(checker: &Checker<'_>) -> CommandResult {
     let mut input = as_utf8(io::stdin().lock(), BadBytes::Keep);
     let mut buffer = vec![0; READ_BYTES];
     let mut filled = 0;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::checker::{Checker, OutputFormat};
 use crate::address::NULL_SENDER;
-use crate::config::List;
+use crate::config::ListSettings;
 use crate::rule::Reply;
 use crate::text::{Printable, fields, is_bare};
 use crate::verdict::{Decision, Origin, Record};
 
 /// `file:line`, or just the line of a list from Redis.
-pub fn push_place(out: &mut String, list: &List, line: u64) {
+pub fn push_place(out: &mut String, list: &ListSettings, line: u64) {
     match list.file() {
         Some(file) => {
             push_printable(out, &file.path.to_string_lossy());
@@ -40,7 +40,7 @@ fn push_printable(out: &mut String, text: &str) {
     }
 }
 
-fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
+fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<&ListSettings>) {
     push_printable(out, address);
     out.extend([": ", decision.verdict.name()]);
     if let Some(matched) = &decision.matched
@@ -70,9 +70,9 @@ fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<
     }
 }
 
-fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<&List>) {
+fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<&ListSettings>) {
     let reply = decision.reply();
-    let file = match list.and_then(List::file) {
+    let file = match list.and_then(ListSettings::file) {
         Some(file) => file.path.to_string_lossy(),
         None => "".into(),
     };

@@ -7,7 +7,7 @@ use mail_parser::HeaderName;
 
 use crate::address::{Syntax, header_fields, without_brackets};
 use crate::cli::input;
-use crate::cli::outcome::{Failure, file_error};
+use crate::cli::result::{Failure, file_error};
 use crate::judge::Message;
 
 /// Only the headers matter, and no MTA lets this many through.

@@ -15,10 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::lists;
-use super::outcome::{Outcome, note};
+use super::result::{CommandResult, note};
 use crate::address::{Recipient, Syntax};
 use crate::blocklist::{Blocklist, CurrentVersion};
-use crate::config::{Config, List};
+use crate::config::{Config, ListSettings};
 use crate::daemon::control;
 use crate::judge::{Judge, Message};
 use crate::verdict::Verdict;
@@ -42,7 +42,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args, config: &Config) -> Outcome {
+pub fn run(args: &Args, config: &Config) -> CommandResult {
     for address in &args.addresses {
         refuse_file_name(address)?;
     }
@@ -78,7 +78,7 @@ pub fn run(args: &Args, config: &Config) -> Outcome {
 }
 
 /// Prints the verdict under `name`, and in text also the reasons. Gives true if it is accept.
-fn check_one(checker: &Checker<'_>, name: &str, mut message: Message) -> Outcome {
+fn check_one(checker: &Checker<'_>, name: &str, mut message: Message) -> CommandResult {
     let mut text = String::new();
     let decision;
     if checker.format == OutputFormat::Json {
@@ -94,7 +94,7 @@ fn check_one(checker: &Checker<'_>, name: &str, mut message: Message) -> Outcome
     Ok(decision.verdict == Verdict::Accept)
 }
 
-fn compare_with_daemon(config: &Config, versions: &[(Arc<List>, Arc<Blocklist>)]) {
+fn compare_with_daemon(config: &Config, versions: &[(Arc<ListSettings>, Arc<Blocklist>)]) {
     let Ok(status) = control::status(&config.state_dir, Duration::from_millis(500)) else {
         return;
     };

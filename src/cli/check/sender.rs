@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use crate::cli::outcome::Failure;
+use crate::cli::result::Failure;
 
 /// Stands for any sender at a domain: no entry is likely to name it.
 pub const ANYONE: &str = "qzvkw";

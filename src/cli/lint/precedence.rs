@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use crate::blocklist::CurrentVersion;
-use crate::config::{Config, List};
+use crate::config::{Config, ListSettings};
 use crate::judge::Judge;
 use crate::load::Version;
 use crate::parse::Problem;
@@ -21,11 +21,11 @@ pub struct Precedence {
 impl Precedence {
     pub fn new(
         config: &Config,
-        earlier: &[(Arc<List>, Version)],
-        list: &List,
+        earlier: &[(Arc<ListSettings>, Version)],
+        list: &ListSettings,
         version: &Version,
     ) -> Self {
-        let covers = |other: &List| match (&other.recipients, &list.recipients) {
+        let covers = |other: &ListSettings| match (&other.recipients, &list.recipients) {
             (None, _) => true,
             (Some(theirs), ours) => ours.as_ref().is_some_and(|ours| theirs.is_superset(ours)),
         };
@@ -86,12 +86,12 @@ impl Precedence {
     }
 }
 
-fn judge_if_any_allows(config: &Config, lists: &[(&List, &Version)]) -> Option<Judge> {
+fn judge_if_any_allows(config: &Config, lists: &[(&ListSettings, &Version)]) -> Option<Judge> {
     if !lists.iter().any(|(_, version)| version.store.may_have(Action::Allow)) {
         return None;
     }
     let in_force = lists.iter().map(|&(list, version)| {
-        let list = List { recipients: None, dry_run: false, ..list.clone() };
+        let list = ListSettings { recipients: None, dry_run: false, ..list.clone() };
         (Arc::new(list), CurrentVersion::new(version.blocklist.clone()))
     });
     Some(Judge::new(config.matching.clone(), in_force.collect()))

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::input;
-use super::outcome::{Failure, Outcome, file_error};
+use super::result::{CommandResult, Failure, file_error};
 use crate::config::Setup;
 use crate::parse::decode::lossy_text;
 use crate::text::{Printable, counted};
@@ -43,7 +43,7 @@ pub struct Args {
     since: Option<Timestamp>,
 }
 
-pub fn run(args: &Args, setup: &Setup) -> Outcome {
+pub fn run(args: &Args, setup: &Setup) -> CommandResult {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut report = LogReport::new(args);
     for path in inputs(args, setup)? {
@@ -55,7 +55,7 @@ pub fn run(args: &Args, setup: &Setup) -> Outcome {
 }
 
 /// Which of the selected lines are shown above the summary.
-enum Listing {
+enum ShownLines {
     None,
     /// Newest first.
     Recent(VecDeque<String>),
@@ -64,7 +64,7 @@ enum Listing {
 
 struct LogReport {
     selection: Selection,
-    listing: Listing,
+    listing: ShownLines,
     summary: VerdictSummary,
     lines_read: u64,
     verdicts_read: u64,
@@ -73,11 +73,11 @@ struct LogReport {
 impl LogReport {
     fn new(args: &Args) -> Self {
         let listing = if args.sender.is_some() || args.recipient.is_some() {
-            Listing::All
+            ShownLines::All
         } else if args.since.is_some() {
-            Listing::Recent(VecDeque::new())
+            ShownLines::Recent(VecDeque::new())
         } else {
-            Listing::None
+            ShownLines::None
         };
         let selection = Selection {
             sender: args.sender.as_deref().map(AddressQuery::new),
@@ -115,12 +115,12 @@ impl LogReport {
         }
         self.summary.add(&record);
         match &mut self.listing {
-            Listing::None => {}
-            Listing::Recent(lines) => {
+            ShownLines::None => {}
+            ShownLines::Recent(lines) => {
                 lines.truncate(RECENT_LINES - 1);
                 lines.push_front(payload.to_string());
             }
-            Listing::All => writeln!(out, "{}", Printable(&payload))?,
+            ShownLines::All => writeln!(out, "{}", Printable(&payload))?,
         }
         Ok(())
     }
@@ -134,14 +134,14 @@ impl LogReport {
             return writeln!(out, "None of {verdicts} matches.");
         }
         match &self.listing {
-            Listing::None => {}
-            Listing::Recent(lines) => {
+            ShownLines::None => {}
+            ShownLines::Recent(lines) => {
                 for line in lines.iter().rev() {
                     writeln!(out, "{}", Printable(line))?;
                 }
                 writeln!(out)?;
             }
-            Listing::All => writeln!(out)?,
+            ShownLines::All => writeln!(out)?,
         }
         self.summary.write(out)
     }

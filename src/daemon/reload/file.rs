@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::keeper::{RETRY, Reloader, Standing};
+use super::keeper::{KeeperState, RETRY, Reloader};
 use super::read::{Reader, Reading, starts_with};
 use super::served::{DiskWork, ServedList};
-use super::settle::{Decision, Extent, Observation, Phase, QUIET, ReadResult, State};
-use super::versions::{Context, Good, Storage};
+use super::settle::{Extent, Observation, Phase, QUIET, ReadDecision, ReadResult, State};
+use super::versions::{Good, ListContext, Storage};
 use super::watch::Subscription;
 use super::workers::{Workers, free_memory_after, time_allowed};
 use crate::blocklist::Blocklist;
@@ -44,7 +44,7 @@ pub struct FileReloader {
 }
 
 impl Reloader for FileReloader {
-    fn step(&mut self, served: &Arc<ServedList>, is_forced: bool) -> Standing {
+    fn step(&mut self, served: &Arc<ServedList>, is_forced: bool) -> KeeperState {
         served.begin(DiskWork::Load, time_allowed(0));
         let now = Instant::now();
         let is_reread_due = match self.reread_at {
@@ -70,7 +70,7 @@ impl Reloader for FileReloader {
             // The keeper that this one replaces is still loading. The deadline keeps running.
             let bytes = Stamp::of(&self.list.path).map_or(0, |stamp| stamp.len);
             served.begin(DiskWork::Load, time_allowed(bytes));
-            return Standing::Pending(now + TURN);
+            return KeeperState::Pending(now + TURN);
         };
         let is_first_step = !self.is_restored;
         let standing = match storage.open(&mut folder) {
@@ -79,11 +79,11 @@ impl Reloader for FileReloader {
                 let progress = LoadProgress::default();
                 let workspace = Workspace::State(folder);
                 let loader = Loader { list: &list, workspace, progress: &progress };
-                self.advance(&Context { loader, folder, saver: &storage.saver, served })
+                self.advance(&ListContext { loader, folder, saver: &storage.saver, served })
             }
             Err(error) => {
                 served.set_failure(Some(LoadError::State(error).describe(&storage.path)));
-                Standing::Done(now + RETRY)
+                KeeperState::Done(now + RETRY)
             }
         };
         if served.end(DiskWork::Load) && is_first_step {
@@ -114,11 +114,11 @@ impl FileReloader {
         }
     }
 
-    fn at_rest(&self) -> Standing {
+    fn at_rest(&self) -> KeeperState {
         let poll = self.workers.next_poll();
         match &self.held {
-            Some(held) => Standing::AwaitingWriter(held.until),
-            None => Standing::Done(self.reread_at.map_or(poll, |time| time.min(poll))),
+            Some(held) => KeeperState::AwaitingWriter(held.until),
+            None => KeeperState::Done(self.reread_at.map_or(poll, |time| time.min(poll))),
         }
     }
 
@@ -145,14 +145,14 @@ impl FileReloader {
         })
     }
 
-    fn advance(&mut self, context: &Context<'_>) -> Standing {
+    fn advance(&mut self, context: &ListContext<'_>) -> KeeperState {
         let served = context.served;
         let is_first_step = !std::mem::replace(&mut self.is_restored, true);
         if is_first_step {
             self.good = Good::restore(context);
         }
         let Some(seen) = self.observe(served) else {
-            return Standing::AwaitingWriter(Instant::now());
+            return KeeperState::AwaitingWriter(Instant::now());
         };
         let bytes = seen.stamp.map_or(0, |stamp| stamp.len);
         served.begin(DiskWork::Load, time_allowed(bytes.max(self.good.stored_bytes())));
@@ -174,16 +174,16 @@ impl FileReloader {
             "looked at the file"
         );
         match decision {
-            Decision::Rest => {}
-            Decision::Wait(pause) => {
+            ReadDecision::Rest => {}
+            ReadDecision::Wait(pause) => {
                 if !served.is_serving() {
                     self.good.serve_last_good(context);
                 }
-                return Standing::AwaitingWriter(seen.now + pause);
+                return KeeperState::AwaitingWriter(seen.now + pause);
             }
-            Decision::Read(extent) => {
+            ReadDecision::Read(extent) => {
                 let Some(_permit) = self.workers.permit_load(bytes) else {
-                    return Standing::Pending(seen.now + TURN);
+                    return KeeperState::Pending(seen.now + TURN);
                 };
                 let result = self.read(context, extent, &seen);
                 context.folder.discard_drafts();
@@ -197,9 +197,9 @@ impl FileReloader {
                     ReadResult::Complete => {}
                     // All that can be served is, though the writer is in the middle of a line.
                     ReadResult::LineLeft if self.held.is_none() => {
-                        return Standing::Done(Instant::now());
+                        return KeeperState::Done(Instant::now());
                     }
-                    _ => return Standing::AwaitingWriter(Instant::now()),
+                    _ => return KeeperState::AwaitingWriter(Instant::now()),
                 }
             }
         }
@@ -207,7 +207,12 @@ impl FileReloader {
         self.at_rest()
     }
 
-    fn read(&mut self, context: &Context<'_>, extent: Extent, seen: &Observation) -> ReadResult {
+    fn read(
+        &mut self,
+        context: &ListContext<'_>,
+        extent: Extent,
+        seen: &Observation,
+    ) -> ReadResult {
         let live = self.good.version();
         let reader = Reader {
             loader: Loader { ..context.loader },
@@ -241,7 +246,7 @@ impl FileReloader {
     /// Puts the version live, holds it back or refuses it.
     fn offer(
         &mut self,
-        context: &Context<'_>,
+        context: &ListContext<'_>,
         version: Version,
         file: &File,
         seen: &Observation,
@@ -276,7 +281,7 @@ impl FileReloader {
         self.good.put_live(context, version)
     }
 
-    fn fail(&mut self, context: &Context<'_>, error: &LoadError) {
+    fn fail(&mut self, context: &ListContext<'_>, error: &LoadError) {
         self.held = None;
         match admit::fallback(&self.list, self.good.last_good(), error) {
             Fallback::LastGood(_) => self.good.serve_last_good(context),

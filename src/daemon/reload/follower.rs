@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::keeper::{RETRY, Reloader, Standing};
+use super::keeper::{KeeperState, RETRY, Reloader};
 use super::served::{DiskWork, ServedList};
 use super::workers::{Workers, free_memory_after, time_allowed};
 use crate::fleet::{Channel, FleetError, Publication};
@@ -82,18 +82,18 @@ impl Follower {
 }
 
 impl Reloader for Follower {
-    fn step(&mut self, served: &Arc<ServedList>, _: bool) -> Standing {
+    fn step(&mut self, served: &Arc<ServedList>, _: bool) -> KeeperState {
         let Some(started) = self.started else {
             // A step of its own, so that every follower has its saved copy before any waits for Redis.
             self.restore(served);
-            return Standing::Pending(*self.started.insert(Instant::now()));
+            return KeeperState::Pending(*self.started.insert(Instant::now()));
         };
         let failure = self.catch_up(served).err();
         self.save(served);
         if !served.is_serving() && started.elapsed() < START_TIMEOUT {
-            return Standing::Pending(Instant::now() + POLL);
+            return KeeperState::Pending(Instant::now() + POLL);
         }
         served.set_failure(failure.map(|error| error.to_string()));
-        Standing::Done(self.workers.next_redis_poll(POLL))
+        KeeperState::Done(self.workers.next_redis_poll(POLL))
     }
 }

@@ -22,7 +22,7 @@ const THREAD_TIMEOUT: Duration = Duration::from_secs(30);
 pub const RETRY: Duration = Duration::from_secs(5);
 
 /// Where a list stands after a step, and when the next one is due.
-pub enum Standing {
+pub enum KeeperState {
     /// The source has been dealt with, well or badly.
     Done(Instant),
     /// A writer has not finished.
@@ -34,7 +34,7 @@ pub enum Standing {
 /// Takes new versions from a file or from Redis.
 pub trait Reloader: Send + 'static {
     /// With `is_forced`, the source is read even if it looks unchanged.
-    fn step(&mut self, served: &Arc<ServedList>, is_forced: bool) -> Standing;
+    fn step(&mut self, served: &Arc<ServedList>, is_forced: bool) -> KeeperState;
 }
 
 #[derive(Default)]
@@ -131,16 +131,16 @@ impl<R: Reloader> Worker<R> {
         let step = AssertUnwindSafe(|| self.reloader.step(&self.served, is_forced));
         let standing = catch_unwind(step).unwrap_or_else(|_| {
             self.served.end(DiskWork::Load);
-            self.served.set_failure(Some("loading hit an internal fault".into()));
-            Standing::Done(Instant::now() + RETRY)
+            self.served.set_failure(Some("loading hit an internal error".into()));
+            KeeperState::Done(Instant::now() + RETRY)
         });
         match standing {
-            Standing::Done(next) => {
+            KeeperState::Done(next) => {
                 self.awaiting_writer_since = None;
                 self.answer(false);
                 Some(next)
             }
-            Standing::AwaitingWriter(next) => {
+            KeeperState::AwaitingWriter(next) => {
                 let since = self.awaiting_writer_since.get_or_insert_with(Instant::now);
                 if since.elapsed() > WRITER_TIMEOUT {
                     self.served.give_up("is still being written");
@@ -148,7 +148,7 @@ impl<R: Reloader> Worker<R> {
                 }
                 Some(next)
             }
-            Standing::Pending(next) => Some(next),
+            KeeperState::Pending(next) => Some(next),
         }
     }
 
@@ -172,12 +172,12 @@ mod tests {
     struct Scripted<F>(u32, F);
 
     impl<F: FnMut(u32, &ServedList) + Send + 'static> Reloader for Scripted<F> {
-        fn step(&mut self, served: &Arc<ServedList>, _: bool) -> Standing {
+        fn step(&mut self, served: &Arc<ServedList>, _: bool) -> KeeperState {
             self.0 += 1;
             self.1(self.0, served);
             served.serve(Arc::new(Blocklist::empty()), Timestamp::now());
             served.set_failure(None);
-            Standing::Done(Instant::now() + Duration::from_secs(3600))
+            KeeperState::Done(Instant::now() + Duration::from_secs(3600))
         }
     }
 
@@ -196,7 +196,7 @@ mod tests {
         let keeper = keeper(|step, _| assert_ne!(step, 2, "on purpose"));
         assert!(reload(&keeper).is_serving);
         let serial = keeper.served.current().get().serial;
-        assert!(reload(&keeper).status.last_failure.unwrap().contains("internal fault"));
+        assert!(reload(&keeper).status.last_failure.unwrap().contains("internal error"));
         assert_eq!(keeper.served.current().get().serial, serial);
         assert_eq!(reload(&keeper).status.last_failure, None);
     }

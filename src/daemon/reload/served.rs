@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::pool::Waker;
 use crate::blocklist::{Blocklist, CurrentVersion};
-use crate::config::List;
+use crate::config::ListSettings;
 use crate::daemon::status::{ListReport, ListStatus};
 use crate::text::counted;
 
@@ -50,7 +50,7 @@ pub struct ServedList {
 }
 
 impl ServedList {
-    pub fn new(list: &List) -> Arc<Self> {
+    pub fn new(list: &ListSettings) -> Arc<Self> {
         let mut condition = Condition::default();
         condition.report.status = ListStatus {
             name: list.name.to_string(),

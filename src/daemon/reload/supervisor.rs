@@ -12,14 +12,14 @@ use std::time::{Duration, Instant};
 use super::file::FileReloader;
 use super::follower::Follower;
 use super::keeper::Keeper;
+use super::lists::{ListSet, Lists};
 use super::pool::Job;
 use super::publisher::Publisher;
 use super::saver::Saver;
 use super::served::ServedList;
 use super::versions::Storage;
 use super::watch::Watch;
-use super::{ListSet, Lists};
-use crate::config::{Config, List, Setup, Source};
+use crate::config::{Config, ListSettings, Setup, Source};
 use crate::daemon::status::{ListReport, ReloadReport};
 use crate::daemon::{StartError, os};
 use crate::fleet::Channel;
@@ -118,11 +118,12 @@ impl Supervisor {
         for old in started.keys().filter_map(|name| self.running.get(name)) {
             old.keeper.pause();
         }
-        let running =
-            |list: &List| started.get(&list.name).unwrap_or_else(|| &self.running[&list.name]);
+        let running = |list: &ListSettings| {
+            started.get(&list.name).unwrap_or_else(|| &self.running[&list.name])
+        };
         let keepers = config.lists.iter().map(|list| &running(list).keeper);
         self.lists.workers.set_starting_lists(true);
-        let check = |(list, report): (&Arc<List>, ListReport)| {
+        let check = |(list, report): (&Arc<ListSettings>, ListReport)| {
             if report.is_serving { Ok(report) } else { Err(refusal(&config, list, report)) }
         };
         let reports: Result<_, _> =
@@ -163,7 +164,11 @@ impl Supervisor {
         os::release_memory();
     }
 
-    fn start_list(&mut self, config: &Config, list: &List) -> Result<RunningList, StartError> {
+    fn start_list(
+        &mut self,
+        config: &Config,
+        list: &ListSettings,
+    ) -> Result<RunningList, StartError> {
         let workers = self.lists.workers.clone();
         let folder = list_folder(&config.state_dir, list);
         let served = ServedList::new(list);
@@ -197,7 +202,7 @@ impl Supervisor {
     fn add_publisher(
         &self,
         config: &Config,
-        list: &List,
+        list: &ListSettings,
         channel: Channel,
         served: &Arc<ServedList>,
     ) -> Result<Option<Job>, StartError> {
@@ -216,7 +221,7 @@ impl Supervisor {
 
 impl RunningList {
     /// Starts a new publisher, or stops the old one if the list is no longer published.
-    fn set_publisher(&mut self, list: &List, new: Option<Job>) {
+    fn set_publisher(&mut self, list: &ListSettings, new: Option<Job>) {
         if new.is_none() && list.publish {
             return;
         }
@@ -237,11 +242,11 @@ fn reload_all<'a>(
     pending.into_iter().map(|(keeper, pending)| keeper.wait(&pending))
 }
 
-fn uses_redis(list: &List) -> bool {
+fn uses_redis(list: &ListSettings) -> bool {
     list.publish || list.file().is_none()
 }
 
-fn open_channel(config: &Config, list: &List) -> Result<Channel, StartError> {
+fn open_channel(config: &Config, list: &ListSettings) -> Result<Channel, StartError> {
     Channel::open(config, list).map_err(StartError::Config)
 }
 
@@ -262,7 +267,7 @@ fn check_descriptors(config: &Config) -> Result<(), StartError> {
 }
 
 /// The error for a list that has no version to serve.
-fn refusal(config: &Config, list: &List, report: ListReport) -> StartError {
+fn refusal(config: &Config, list: &ListSettings, report: ListReport) -> StartError {
     let key = if list.file().is_some() { "path" } else { "source" };
     let cause = report.status.last_failure.unwrap_or_default();
     let error = StartError::config(config, &format!("list {}: {key}", list.name), cause);

@@ -33,7 +33,7 @@ impl Storage {
 }
 
 /// What a step works with.
-pub struct Context<'a> {
+pub struct ListContext<'a> {
     pub loader: Loader<'a>,
     pub folder: &'a StateFolder,
     pub saver: &'a Saver,
@@ -51,7 +51,7 @@ pub enum Good {
 
 impl Good {
     /// What an earlier run has saved.
-    pub fn restore(context: &Context<'_>) -> Self {
+    pub fn restore(context: &ListContext<'_>) -> Self {
         let saved = Saved::read(context.folder.path()).unwrap_or_else(|error| {
             let folder = context.folder.path().display();
             let list = context.served.name();
@@ -98,7 +98,11 @@ impl Good {
             .is_some_and(|version| version.store.is_damaged() || version.store.has_deleted_file())
     }
 
-    pub fn put_live(&mut self, context: &Context<'_>, version: Version) -> Result<(), LoadError> {
+    pub fn put_live(
+        &mut self,
+        context: &ListContext<'_>,
+        version: Version,
+    ) -> Result<(), LoadError> {
         let commit = version.stage(context.folder, context.loader.list)?;
         let bytes = source_len(&version);
         serve(context, &version);
@@ -111,7 +115,7 @@ impl Good {
     }
 
     /// Makes sure that the last good version is being served, if there is one.
-    pub fn serve_last_good(&mut self, context: &Context<'_>) {
+    pub fn serve_last_good(&mut self, context: &ListContext<'_>) {
         let loader = &context.loader;
         let unsaved = match &*self {
             Self::Stale(saved) => Some(admit::restore(loader, saved)),
@@ -138,8 +142,8 @@ impl Good {
     }
 }
 
-fn serve(context: &Context<'_>, version: &Version) {
-    let Context { served, loader, .. } = context;
+fn serve(context: &ListContext<'_>, version: &Version) {
+    let ListContext { served, loader, .. } = context;
     let is_new = served.serve(version.blocklist.clone(), version.loaded);
     let Ok(complaints) = Complaints::of(version, Complaints::USUALLY_SHOWN) else { return };
     let warnings = complaints.summed_up(&loader.list.path);

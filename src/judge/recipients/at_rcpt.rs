@@ -49,12 +49,10 @@ impl Recipients<'_> {
             self.postpone(note);
             return false;
         }
-        if let Some((notes, recipient)) = notes.zip(self.message.recipients().last()) {
-            match (note.turn, note.batch) {
-                (Turn::Waiting, Some(_)) => notes.set_turn(recipient, Turn::Returned),
-                (Turn::Waiting | Turn::NeverAsked, _) => notes.set_turn(recipient, Turn::Any),
-                _ => {}
-            }
+        if let Some((notes, recipient)) = notes.zip(self.message.recipients().last())
+            && note.turn != Turn::Any
+        {
+            notes.set_turn(recipient, Turn::Any);
         }
         let transaction = &mut self.message.transaction;
         transaction.batch = transaction.batch.or(note.batch);
@@ -82,9 +80,7 @@ impl Recipients<'_> {
     fn postpone(&mut self, note: Note) {
         let notes = self.retries.about(self.message);
         let Some((last, earlier)) = self.message.recipients().split_last() else { return };
-        if note.turn != Turn::Sometimes {
-            notes.set_turn(last, Turn::Waiting);
-        }
+        notes.set_turn(last, Turn::Waiting);
         // Without a queue id, the MTA itself may have deferred those whom we accepted. If it
         // does so at each attempt, this recipient must not wait behind them for ever.
         let is_starved = note.turn == Turn::Waiting && self.message.queue_id.is_empty();

@@ -19,7 +19,7 @@ use crate::limits;
 use crate::recent::RecentMap;
 use crate::rule::Reply;
 use crate::verdict::{TAG_HEADER, Verdict};
-use request::{Context, Request};
+use request::{PolicyContext, Request};
 
 /// Room for some thousands of ordinary messages.
 const OPEN_BYTES: usize = 4 << 20;
@@ -62,7 +62,7 @@ pub struct Policy {
     message: Message,
     /// Where the message is to be kept afterwards.
     key: Option<u128>,
-    context: Context,
+    context: PolicyContext,
     abilities: Abilities,
 }
 
@@ -83,7 +83,7 @@ impl Policy {
             searched: 0,
             message: Message::default(),
             key: None,
-            context: Context::None,
+            context: PolicyContext::None,
             abilities: AT_THE_END,
         }
     }
@@ -130,7 +130,7 @@ impl Policy {
 
         if question == Question::Recipient {
             self.read_recipient(request);
-        } else if request.shows_message() || request.context == Context::Exim {
+        } else if request.shows_message() || request.context == PolicyContext::Exim {
             self.read_whole_message(request);
         } else {
             self.read_postfix_data(request, is_known);
@@ -142,12 +142,12 @@ impl Policy {
         self.message.add_recipient(request.recipient());
         let discard = match request.context {
             _ if request.instance.is_empty() => Discarding::AtRecipient,
-            Context::Exim => Discarding::AtRecipient,
-            Context::DiscardAtData => Discarding::WholeMessage,
+            PolicyContext::Exim => Discarding::AtRecipient,
+            PolicyContext::DiscardAtData => Discarding::WholeMessage,
             // After a DISCARD, Postfix asks about no further recipient, and drops the mail for all.
-            Context::None => Discarding::Blindly,
+            PolicyContext::None => Discarding::Blindly,
         };
-        let act_at_recipient = request.context != Context::Exim;
+        let act_at_recipient = request.context != PolicyContext::Exim;
         self.abilities = Abilities { discard, act_at_recipient, ..AT_THE_END };
     }
 
@@ -162,7 +162,7 @@ impl Policy {
             self.message.add_recipient(recipient);
         }
         request.add_headers(&mut self.message);
-        let is_exim = request.context == Context::Exim;
+        let is_exim = request.context == PolicyContext::Exim;
         self.abilities = Abilities {
             // The recipe makes an instance when it first asks about a recipient.
             refuse_recipient: !(is_exim && request.instance.is_empty()),
@@ -173,8 +173,8 @@ impl Policy {
 
     /// Postfix only counts the recipients.
     fn read_postfix_data(&mut self, request: &Request<'_>, is_known: bool) {
-        let follows_recipients =
-            is_known || (request.context == Context::DiscardAtData && request.state != "MAIL");
+        let follows_recipients = is_known
+            || (request.context == PolicyContext::DiscardAtData && request.state != "MAIL");
         if !follows_recipients {
             request.recipients().for_each(|recipient| self.message.add_recipient(recipient));
             let is_blind = self.message.recipients().is_empty();
@@ -250,8 +250,9 @@ impl Session for Policy {
     }
 
     fn answer(&self, question: Question, answer: &Answer, output: &mut Vec<u8>) {
-        let keeps_tags =
-            self.context == Context::Exim && question == Question::Message && !answer.removes_tags;
+        let keeps_tags = self.context == PolicyContext::Exim
+            && question == Question::Message
+            && !answer.removes_tags;
         match (&answer.reply, answer.verdict) {
             (Some(reply), _) => Self::refuse(reply, output),
             (_, Verdict::Discard) => push_action(output, &format!("DISCARD {}", answer.label())),

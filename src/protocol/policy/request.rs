@@ -13,7 +13,7 @@ use crate::verdict::Origin;
 const EXIM_CUT_BYTES: usize = 63 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Context {
+pub enum PolicyContext {
     #[default]
     None,
     /// Postfix will ask again at DATA, where a discard can do no harm.
@@ -24,7 +24,7 @@ pub enum Context {
 #[derive(Default)]
 pub struct Request<'a> {
     pub state: &'a str,
-    pub context: Context,
+    pub context: PolicyContext,
     /// The same in each request about one message.
     pub instance: &'a str,
     pub sender: Option<&'a str>,
@@ -49,9 +49,9 @@ impl<'a> Request<'a> {
         for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
             match name {
                 "protocol_state" => request.state = value,
-                "policy_context" if value == "exim" => request.context = Context::Exim,
+                "policy_context" if value == "exim" => request.context = PolicyContext::Exim,
                 "policy_context" if value == "discard_at_data" => {
-                    request.context = Context::DiscardAtData;
+                    request.context = PolicyContext::DiscardAtData;
                 }
                 "instance" => request.instance = value,
                 "sender" => request.sender = Some(value),
@@ -82,7 +82,7 @@ impl<'a> Request<'a> {
     /// When the MTA began the message. Both have that in their `instance`, after a process id.
     pub fn began(&self) -> Option<SystemTime> {
         let mut parts = self.instance.split('.').skip(1);
-        let since_1970 = if self.context == Context::Exim {
+        let since_1970 = if self.context == PolicyContext::Exim {
             Duration::from_micros(parts.next()?.parse().ok()?)
         } else {
             let mut number = || u32::from_str_radix(parts.next()?, 16).ok().map(u64::from);
@@ -95,13 +95,13 @@ impl<'a> Request<'a> {
     pub fn new_message(&self, sender: &str) -> Message {
         let mut message = Message::from_sender(sender, Syntax::Unquoted);
         // Exim leaves a backslash in place even outside quotes.
-        let is_postfix = self.context != Context::Exim && !self.instance.is_empty();
+        let is_postfix = self.context != PolicyContext::Exim && !self.instance.is_empty();
         if !is_postfix && sender.contains('\\') {
             message.add_sender(sender, Syntax::Smtp);
         }
         message.client = label(self.client.as_bytes());
         message.authenticated = !self.user.is_empty();
-        message.is_local = self.context == Context::Exim && self.client.is_empty();
+        message.is_local = self.context == PolicyContext::Exim && self.client.is_empty();
         message.size = self.size;
         message
     }

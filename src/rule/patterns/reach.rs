@@ -11,7 +11,7 @@ use crate::address::is_atom_byte;
 
 /// How much of an address has been read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum AddressPart {
     Start,
     LocalPart,
     BeforeLabel,
@@ -26,12 +26,12 @@ enum State {
     End,
 }
 
-use State::*;
+use AddressPart::*;
 
-const STATES: [State; 8] =
+const STATES: [AddressPart; 8] =
     [Start, LocalPart, BeforeLabel, Label, DomainLiteral, Bracket, Closed, End];
 
-impl State {
+impl AddressPart {
     fn after(self, byte: u8) -> Option<Self> {
         let is_label = matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | 0x80..);
         match (self, byte) {
@@ -52,7 +52,7 @@ impl State {
 struct Moves([u8; STATES.len()]);
 
 impl Moves {
-    fn by(next: impl Fn(State) -> Option<State>) -> Self {
+    fn by(next: impl Fn(AddressPart) -> Option<AddressPart>) -> Self {
         Self(STATES.map(|state| next(state).map_or(0, |next| 1 << next as u8)))
     }
 

@@ -4,7 +4,7 @@
 //! which only the file's owner gets; inotify's events; and the file staying unchanged. While a
 //! writer has the file open, only whole lines added to an unchanged start are read.
 //!
-//! The caller passes each [`Observation`] to [`State::step`], does what the [`Decision`] says, and
+//! The caller passes each [`Observation`] to [`State::step`], does what the [`ReadDecision`] says, and
 //! passes the result of a read to [`State::after_read`].
 
 use std::time::{Duration, Instant};
@@ -37,7 +37,7 @@ pub struct Observation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
+pub enum ReadDecision {
     /// The file has been dealt with.
     Rest,
     Wait(Duration),
@@ -169,7 +169,7 @@ impl State {
         self.changed_at.map_or(Duration::ZERO, |time| now.saturating_duration_since(time))
     }
 
-    pub fn step(self, seen: &Observation) -> (Self, Decision) {
+    pub fn step(self, seen: &Observation) -> (Self, ReadDecision) {
         let state = self.note(seen);
         (state, state.decide(seen))
     }
@@ -308,33 +308,33 @@ impl State {
         }
     }
 
-    fn decide(&self, seen: &Observation) -> Decision {
+    fn decide(&self, seen: &Observation) -> ReadDecision {
         let quiet = self.quiet_for(seen.now);
         let read_once_quiet = |period: Duration| match period.saturating_sub(quiet) {
-            Duration::ZERO => Decision::Read(Extent::All),
-            left => Decision::Wait(left),
+            Duration::ZERO => ReadDecision::Read(Extent::All),
+            left => ReadDecision::Wait(left),
         };
         let writer = seen.activity.writer;
         match (self.phase, seen.stamp, seen.lease) {
-            (Phase::Settled | Phase::Logged(_), ..) => Decision::Rest,
-            (Phase::Rereading, ..) => Decision::Read(Extent::All),
+            (Phase::Settled | Phase::Logged(_), ..) => ReadDecision::Rest,
+            (Phase::Rereading, ..) => ReadDecision::Read(Extent::All),
             (_, None, _) => read_once_quiet(MISSING_GRACE),
             // A new file has its name a moment before it has its writer.
             (_, Some(stamp), Lease::NoWriters) if writer == Writer::Created && stamp.len == 0 => {
                 read_once_quiet(QUIET)
             }
-            (_, _, Lease::NoWriters) => Decision::Read(Extent::All),
+            (_, _, Lease::NoWriters) => ReadDecision::Read(Extent::All),
             (Phase::Saved, _, Lease::Unavailable) if writer != Writer::Unseen => {
-                Decision::Read(Extent::All)
+                ReadDecision::Read(Extent::All)
             }
             _ => match self.extent_despite_writer(seen) {
-                Some(extent) => Decision::Read(extent),
+                Some(extent) => ReadDecision::Read(extent),
                 // The event of a close can come before the kernel has let go of the file.
                 None if seen.lease == Lease::HasWriters => {
-                    Decision::Wait(quiet.clamp(Duration::from_millis(1), TICK))
+                    ReadDecision::Wait(quiet.clamp(Duration::from_millis(1), TICK))
                 }
-                None if quiet < QUIET => Decision::Wait(TICK.min(QUIET - quiet)),
-                None => Decision::Wait(TICK),
+                None if quiet < QUIET => ReadDecision::Wait(TICK.min(QUIET - quiet)),
+                None => ReadDecision::Wait(TICK),
             },
         }
     }

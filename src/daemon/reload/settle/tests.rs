@@ -48,9 +48,9 @@ fn play(case: &str, start: Start, rows: &[Row]) {
         let decision;
         (state, decision) = state.step(&seen);
         match (then, decision) {
-            (Rest, Decision::Rest) => {}
-            (Wait(most), Decision::Wait(pause)) if pause <= Duration::from_millis(most) => {}
-            (Read(extent, result), Decision::Read(decided)) if extent == decided => {
+            (Rest, ReadDecision::Rest) => {}
+            (Wait(most), ReadDecision::Wait(pause)) if pause <= Duration::from_millis(most) => {}
+            (Read(extent, result), ReadDecision::Read(decided)) if extent == decided => {
                 state = state.after_read(extent, result, seen.now, seen.now);
                 if (extent, result) == (All, Complete) {
                     tracker.forget_writer();

@@ -30,7 +30,7 @@ pub enum Failure {
 }
 
 /// True if all is well; false for a refusal or a finding.
-pub type Outcome = Result<bool, Failure>;
+pub type CommandResult = Result<bool, Failure>;
 
 /// Writes a line for the user that is no part of the command's output.
 pub fn note(text: impl AsRef<str>) {
