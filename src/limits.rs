@@ -25,5 +25,3 @@ pub const EXPRESSIONS: usize = 10_000;
 pub const COMPILED_EXPRESSION_BYTES: usize = 8 << 20;
 /// The text and compiled size of all of a list's patterns.
 pub const PATTERNS_BYTES: usize = 64 << 20;
-/// What a list's expressions may remember of earlier addresses.
-pub const PATTERN_CACHES_BYTES: usize = 32 << 20;

@@ -1,12 +1,13 @@
 //! Globs and regular expressions, which no Bloom filter can hold.
 //!
 //! A pattern is tried only on addresses that hold a piece of text that it needs. Expressions that
-//! need the same piece, or none, are tried together by a few automata. Matching never fails, but
+//! need the same piece, or none, are tried together in sets. Matching never fails, but
 //! gives up when its budget is exhausted.
 
 pub(super) mod expression;
 mod prefilter;
 mod reach;
+mod set;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,9 +19,10 @@ use crate::address::Address;
 use crate::budget::{Budget, Exhausted};
 use crate::limits;
 use crate::text::grouped;
-use expression::{Compiler, Expression, ExpressionSet};
+use expression::{Compiler, Expression};
 use prefilter::{Needs, Prefilter, Windows};
 pub use reach::can_match_address;
+use set::{ExpressionSet, Places};
 
 /// Later copies of one pattern can neither win nor be shown to lose.
 const COPIES: usize = 20;
@@ -123,15 +125,20 @@ impl Patterns {
                         found.push(*position);
                     }
                 }
-                Test::Expression { position, expression } if text.len() >= expression.min_len => {
-                    meter.charge(expression.states() * text.len())?;
-                    if expression.matches(text) {
-                        found.push(*position);
-                    }
+                Test::Expression { position, expression } if meter.run(expression, text)? => {
+                    found.push(*position);
                 }
                 Test::Set(set) if text.len() >= set.min_len => {
-                    meter.charge(set.states() * text.len())?;
-                    set.collect_matches(text, found);
+                    meter.charge(set.steps_per_byte() * text.len())?;
+                    for member in set.matching(text) {
+                        let is_confirmed = match &member.to_confirm {
+                            Some(expression) => meter.run(expression, text)?,
+                            None => true,
+                        };
+                        if is_confirmed {
+                            found.push(member.position);
+                        }
+                    }
                 }
                 _ => {}
             }
@@ -147,6 +154,14 @@ struct Meter<'a> {
 }
 
 impl Meter<'_> {
+    fn run(&mut self, expression: &Expression, text: &str) -> Result<bool, Exhausted> {
+        if text.len() < expression.min_len {
+            return Ok(false);
+        }
+        self.charge(expression.states() * text.len())?;
+        Ok(expression.matches(text))
+    }
+
     /// Call before work that takes at most this many steps.
     fn charge(&mut self, steps: usize) -> Result<(), Exhausted> {
         self.unchecked_steps += steps;
@@ -201,7 +216,7 @@ impl Matcher {
         }
 
         let windows = prefilter::choose_windows(&needs);
-        let tests = gather_into_sets(singles.into_iter().zip(windows), rules, &compiler)?;
+        let tests = gather_into_sets(singles.into_iter().zip(windows));
         let (tests, windows): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
         let prefilter = Prefilter::new(&windows)?;
         add_bytes(prefilter.bytes())?;
@@ -212,9 +227,7 @@ impl Matcher {
 /// Replaces each crowd of expressions that have the same windows with sets.
 fn gather_into_sets<'a>(
     singles: impl Iterator<Item = (Test, Windows<'a>)>,
-    rules: &[Rule],
-    compiler: &Compiler,
-) -> Result<Vec<(Test, Windows<'a>)>, String> {
+) -> Vec<(Test, Windows<'a>)> {
     let mut tests = Vec::new();
     let mut by_windows = HashMap::<Windows<'a>, Vec<_>>::new();
     for (test, windows) in singles {
@@ -225,23 +238,23 @@ fn gather_into_sets<'a>(
             other => tests.push((other, windows)),
         }
     }
-    let is_crowd = |members: &Vec<_>| members.len() > FEW_EXPRESSIONS;
-    let in_crowds = by_windows.values().filter(|members| is_crowd(members)).flatten();
-    let states: usize = in_crowds.map(|(_, expression)| expression.states()).sum();
-    let cache_bytes_per_state = limits::PATTERN_CACHES_BYTES / states.max(1);
-
-    for (windows, members) in by_windows {
-        if is_crowd(&members) {
-            let key_at = |position: usize| rules[position].key.as_str();
-            let sets = compiler.compile_sets(members, key_at, cache_bytes_per_state)?;
-            tests.extend(sets.into_iter().map(|set| (Test::Set(Box::new(set)), windows.clone())));
-        } else {
-            for (position, expression) in members {
+    for (windows, mut members) in by_windows {
+        let is_crowd = members.len() > FEW_EXPRESSIONS;
+        // Those that need a long address go together, so that most mail skips their sets.
+        members.sort_by_key(|(_, expression)| expression.min_len);
+        let mut sets = Vec::<ExpressionSet>::new();
+        for (position, expression) in members {
+            let Some(places) = is_crowd.then(|| Places::of(expression.nfa())).flatten() else {
                 tests.push((Test::Expression { position, expression }, windows.clone()));
-            }
+                continue;
+            };
+            let mut set = sets.pop_if(|set| !set.is_full()).unwrap_or_else(ExpressionSet::new);
+            set.add(position, expression, places);
+            sets.push(set);
         }
+        tests.extend(sets.into_iter().map(|set| (Test::Set(Box::new(set)), windows.clone())));
     }
-    Ok(tests)
+    tests
 }
 
 /// One bit for each letter, digit and mark that occurs.

@@ -84,6 +84,62 @@ fn the_prefilter_and_the_sets_miss_nothing_that_one_pattern_alone_finds() {
 }
 
 #[test]
+fn a_set_finds_what_each_of_its_members_finds_alone() {
+    let pieces = [
+        "a",
+        "b",
+        "[ab]",
+        "[^a]",
+        ".",
+        "é",
+        "[éb]",
+        "@",
+        "^",
+        "$",
+        "|",
+        "\\b",
+        "\\B",
+        "(?m:^)",
+        "a*",
+        ".*",
+        "b+",
+        "a?",
+        "[ab]{2,5}",
+        "(ab|b)*",
+        "(a|$)",
+        "(^|b)",
+        "(a?){3}",
+        "(a*b?)+",
+    ];
+    let mut rng = fastrand::Rng::with_seed(5);
+    let compiler = Compiler::new();
+    let compile = |key: &String| compiler.compile(&expression::parse(key).unwrap()).unwrap();
+    let mut matches = 0;
+    for _ in 0..30 {
+        let mut set = ExpressionSet::new();
+        let mut alone = Vec::new();
+        for key in (0..100).map(|_| format!("/{}/", joined(&mut rng, &pieces, 7))) {
+            if let Some(places) = Places::of(compile(&key).nfa()) {
+                set.add(alone.len(), Box::new(compile(&key)), places);
+                alone.push((compile(&key), key));
+            }
+        }
+        for _ in 0..40 {
+            let text = joined(&mut rng, &["a", "b", "é", "@", "."], 9);
+            let confirmed = set.matching(&text).filter(|member| {
+                member.to_confirm.as_ref().is_none_or(|expression| expression.matches(&text))
+            });
+            let found: Vec<_> = confirmed.map(|member| member.position).collect();
+            for (position, (expression, key)) in alone.iter().enumerate() {
+                assert_eq!(found.contains(&position), expression.matches(&text), "{key} on {text}");
+            }
+            matches += found.len();
+        }
+    }
+    assert!(matches > 5000);
+}
+
+#[test]
 fn ordinary_mail_is_put_to_none_of_ten_thousand_expressions() {
     let keys: Vec<_> =
         (0..10_000).map(|n| format!("/[0-9][a-z0-9]{{12,20}}@word{n}\\./")).collect();
