@@ -4,6 +4,10 @@ use std::ops::Range;
 
 use mail_parser::parsers::MessageStream;
 
+pub fn may_be_in(text: &str) -> bool {
+    memchr::memchr_iter(b'?', text.as_bytes()).any(|at| text[..at].ends_with('='))
+}
+
 /// The length of the encoded word that the text starts with, if it does.
 pub fn word_len(text: &str) -> Option<usize> {
     let mut fields = text.strip_prefix("=?")?.splitn(4, '?');

@@ -29,7 +29,7 @@ pub fn header_fields(mut text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 /// Every address in a header value. Display names and comments are not addresses.
 pub fn header_addresses(value: &str, limit: usize) -> Result<Vec<Address>, TooManyAddresses> {
     let mut addresses = written_addresses(value, limit)?;
-    if !value.contains("=?") {
+    if !encoded::may_be_in(value) {
         return Ok(addresses);
     }
     // Mail clients decode even where the standard forbids encoding, and show the result.
@@ -79,8 +79,9 @@ pub(super) fn parsed_addresses(value: &str) -> Vec<Address> {
     let mailboxes = parsed.as_address().into_iter().flat_map(|list| list.iter());
     let mut searched = 0;
     let read = |text: &str| {
-        let (local, domain) = envelope::split_plain(text).filter(|_| !text.contains("=?"))?;
-        let start = searched + value[searched..].find(text)?;
+        let (local, domain) = envelope::split_plain(text).filter(|_| !encoded::may_be_in(text))?;
+        let rest = &value.as_bytes()[searched..];
+        let start = searched + memchr::memmem::find(rest, text.as_bytes())?;
         searched = start + text.len();
         is_whole(&value[..start], &value[searched..]).then(|| Address::new(local, domain))
     };

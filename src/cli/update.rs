@@ -34,12 +34,13 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     let draft = editable.draft()?;
     let is_piped = args.file == Path::new("-");
     let source = if is_piped { Path::new("standard input") } else { &args.file };
-    let download: Box<dyn Read> = if is_piped {
-        Box::new(io::stdin().lock())
+    // Each has a call of its own, so that the kernel can do the copying.
+    let copied = if is_piped {
+        copy_unpacked(io::stdin().lock(), draft.file())
     } else {
-        Box::new(File::open(source).map_err(|error| file_error(source, error))?)
+        copy_unpacked(File::open(source).map_err(|error| file_error(source, error))?, draft.file())
     };
-    copy_unpacked(download, draft.file()).map_err(|error| file_error(source, error))?;
+    copied.map_err(|error| file_error(source, error))?;
 
     let locked = editable.lock(|| {
         note(format!(
@@ -118,12 +119,12 @@ fn copy_unpacked(mut download: impl Read, mut draft: &File) -> Result<(), Downlo
     let mut head = Vec::new();
     let mut start = download.by_ref().take(GZIP_MAGIC.len() as u64);
     start.read_to_end(&mut head).map_err(DownloadError::Read)?;
-    let whole = head.as_slice().chain(download);
     if head == GZIP_MAGIC {
-        let mut unpacked = MultiGzDecoder::new(whole).take(LIST_BYTES);
+        let mut unpacked = MultiGzDecoder::new(head.as_slice().chain(download)).take(LIST_BYTES);
         io::copy(&mut unpacked, &mut draft).map_err(DownloadError::Unpack)?;
     } else {
-        io::copy(&mut whole.take(LIST_BYTES), &mut draft).map_err(DownloadError::Copy)?;
+        draft.write_all(&head).map_err(DownloadError::Copy)?;
+        io::copy(&mut download.take(LIST_BYTES), &mut draft).map_err(DownloadError::Copy)?;
     }
     Ok(())
 }

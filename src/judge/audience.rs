@@ -59,6 +59,13 @@ impl RecipientIndex {
     }
 
     pub fn audience(&self, recipient: &Recipient, exempt: &KeySet) -> Audience {
+        // Most mail needs no other reading: one that is not exempt settles it.
+        if self.is_empty() {
+            let address = recipient.address();
+            if !address.domain().is_empty() && !exempt.matches(&address) {
+                return Audience::GENERAL;
+            }
+        }
         let readings = recipient.readings();
         if readings.can_be_exempt && readings.possible.iter().all(|reading| exempt.matches(reading))
         {

@@ -90,7 +90,11 @@ impl Formatter for Pairs {
         if self.is_name {
             return out.write_all(text.as_bytes());
         }
-        self.needs_quotes |= !is_bare(text) || text.contains('=');
+        // Quotes and backslashes come as escapes, never in a fragment.
+        if text.bytes().fold(true, |all, byte| all & byte.is_ascii_graphic() & (byte != b'=')) {
+            return self.string.write_all(text.as_bytes());
+        }
+        self.needs_quotes = true;
         PrintableJson.write_string_fragment(&mut self.string, text)
     }
 
@@ -115,7 +119,7 @@ impl Formatter for Pairs {
 pub fn read_text<'a, T: Deserialize<'a>>(line: &'a str) -> Option<T> {
     let mut rest = line;
     let pairs = std::iter::from_fn(|| {
-        let (name, after) = rest.split_once('=')?;
+        let (name, after) = split_at(b'=', rest)?;
         let value;
         (value, rest) = split_value(after)?;
         Some((name, FieldText(value)))
@@ -124,9 +128,15 @@ pub fn read_text<'a, T: Deserialize<'a>>(line: &'a str) -> Option<T> {
     read.filter(|_| rest.is_empty())
 }
 
+/// Fields are so short that a plain loop beats setting up a search.
+fn split_at(separator: u8, text: &str) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
 fn split_value(text: &str) -> Option<(Cow<'_, str>, &str)> {
     if !text.starts_with('"') {
-        let (value, rest) = text.split_once(' ').unwrap_or((text, ""));
+        let (value, rest) = split_at(b' ', text).unwrap_or((text, ""));
         return Some((value.into(), rest));
     }
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<String>();

@@ -156,7 +156,9 @@ impl Supervisor {
 
     fn tidy_up(&mut self) {
         let Config { state_dir, lists, .. } = &self.config;
-        self.lists.workers.set_redis_lists(lists.iter().filter(|list| uses_redis(list)).count());
+        let files = lists.iter().filter(|list| list.file().is_some()).count();
+        let in_redis = lists.iter().filter(|list| uses_redis(list)).count();
+        self.lists.workers.set_list_counts(files, in_redis);
         self.storages.retain(|_, storage| storage.strong_count() > 0);
         if let Err(error) = remove_former_folders(state_dir, lists) {
             tracing::warn!("cannot delete what was saved for a list's former source: {error}");

@@ -103,6 +103,16 @@ impl Good {
         context: &ListContext<'_>,
         version: Version,
     ) -> Result<(), LoadError> {
+        // A start that finds a small list unchanged need not save it again.
+        if let Self::Ready(saved) = &*self
+            && !context.served.is_serving()
+            && (saved.id(), saved.stamp) == (version.id(), version.stamp)
+            && !self.is_broken()
+            && context.folder.is_committed()
+        {
+            serve(context, saved);
+            return Ok(());
+        }
         let commit = version.stage(context.folder, context.loader.list)?;
         let bytes = source_len(&version);
         serve(context, &version);

@@ -24,6 +24,7 @@ pub struct Workers {
     pub redis: Arc<Pool>,
     /// The deadline of each large load under way.
     large_loads: Mutex<Vec<Instant>>,
+    file_lists: AtomicU32,
     redis_lists: AtomicU32,
     /// New settings are waiting for their lists.
     is_starting_lists: AtomicBool,
@@ -44,6 +45,7 @@ impl Workers {
             commits: Pool::new("commit", 2, 2),
             redis: Pool::new("redis", 3, 6),
             large_loads: Mutex::default(),
+            file_lists: AtomicU32::new(0),
             redis_lists: AtomicU32::new(0),
             is_starting_lists: AtomicBool::new(false),
             started: Instant::now(),
@@ -55,9 +57,11 @@ impl Workers {
         self.redis.relieve();
     }
 
-    /// The same moment for every list, so that one wake-up polls them all.
+    /// The same moment for every list, so that one wake-up polls them all. With hundreds of lists
+    /// the pause grows.
     pub fn next_poll(&self) -> Instant {
-        self.next_multiple_of(POLL)
+        let shared = Duration::from_millis(4) * self.file_lists.load(Ordering::Relaxed);
+        self.next_multiple_of(shared.clamp(POLL, 5 * POLL))
     }
 
     /// When to ask Redis again. With hundreds of lists the pause grows, up to that for files.
@@ -66,8 +70,9 @@ impl Workers {
         self.next_multiple_of(shared.clamp(usual, POLL))
     }
 
-    pub fn set_redis_lists(&self, count: usize) {
-        self.redis_lists.store(count as u32, Ordering::Relaxed);
+    pub fn set_list_counts(&self, files: usize, in_redis: usize) {
+        self.file_lists.store(files as u32, Ordering::Relaxed);
+        self.redis_lists.store(in_redis as u32, Ordering::Relaxed);
     }
 
     pub fn set_starting_lists(&self, is_starting: bool) {
