@@ -1,6 +1,6 @@
 //! What one costly message or list does to the mail around it.
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
@@ -54,7 +54,11 @@ fn wait_during(server: &Server, packets: &[u8]) -> Outcome<f64> {
             scope.spawn(move || { socket }.write_all(conversation));
             let answered = io::copy(&mut { socket }, &mut io::sink());
             drop(unfinished);
-            Ok(answered.map(drop)?)
+            match answered {
+                // The daemon resets a connection that was cut off with requests unread.
+                Err(error) if error.kind() != ErrorKind::ConnectionReset => Err(error.into()),
+                _ => Ok(()),
+            }
         })
     };
     Ok(server.filter.trickle_during(server.senders, send)?.1)
