@@ -29,6 +29,10 @@ impl SavedMail {
         if bytes.starts_with(OUTLOOK_MAGIC) {
             return Err(file_error(path, "it is an Outlook .msg file; save the message as .eml"));
         }
+        // Old Mac programs end lines with a carriage return alone.
+        if !bytes.contains(&b'\n') {
+            bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
         let (mbox_sender, text) = split_mbox_line(bytes.trim_ascii_start());
         let headers: Vec<_> =
             header_fields(text).map(|(name, value)| (name.to_vec(), value.to_vec())).collect();

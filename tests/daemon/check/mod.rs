@@ -81,6 +81,7 @@ fn a_saved_mail_is_judged_by_its_envelope_and_headers() {
         ("\u{feff}Subject: x\nfrom: Ann\n <a@junk.test>", 1, "From header"),
         ("From: a@ok.test\n\nFrom: a@junk.test\n", 0, "mail.eml: accept"),
         ("Date: 20 Jun 2002 05:53:48 UT\nFrom: a@junk.test\n\n", 1, "From header"),
+        ("Subject: x\rFrom: a@junk.test\r\rHello\r", 1, "From header"),
         ("", 2, "no mail headers"),
         ("Dear Amy,\nFrom: a@junk.test\n", 2, "no mail headers"),
         ("Note: this is from a@junk.test\n", 2, "no mail headers"),
