@@ -28,6 +28,8 @@ pub struct Server<'a> {
 
 impl<'a> Server<'a> {
     fn start(host: &'a Host, program: &str, read_queue: fn(&Host) -> Vec<Queued>) -> Self {
+        // The children of a server that was just stopped may still hold its port.
+        wait_until("the port to be free", || TcpStream::connect((ADDRESS, SMTP_PORT)).is_err());
         let mut command = host.command(&format!("exec {program} >/var/log/server.log 2>&1"));
         let process = command.stdin(Stdio::null()).spawn().unwrap();
         let mut server = Self { host, process, read_queue };
