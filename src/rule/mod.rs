@@ -20,5 +20,5 @@ pub use patterns::{
 };
 pub use protected::Protected;
 pub use reply::Reply;
-pub use sample::sample_senders;
+pub use sample::{ANY_LOCAL, sample_senders};
 pub use suffix::is_public_suffix;

@@ -9,7 +9,7 @@ use crate::address::Address;
 use crate::limits::ADDRESS_BYTES;
 
 /// Names that no list is likely to hold.
-pub(super) const ANY_LOCAL: &str = "qzvkw";
+pub const ANY_LOCAL: &str = "qzvkw";
 pub(super) const ANY_LABEL: &str = "jxqzw";
 
 /// How the choices in a pattern are made.

@@ -1,23 +1,15 @@
 //! Past a limit comes a clear refusal, and other mail still flows.
 
-use std::process::Command;
-
 use bloomgate::bloom::{BloomFilter, KeyHash};
 use bloomgate::limits;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::support::milter::{CLEAN, Milter, RECIPIENT, connect, packet};
-use crate::support::{BINARY, Daemon, Site, wait_until};
+use crate::support::{Daemon, Site, wait_until};
 
 /// Starts the daemon under a shell's `ulimit`.
 fn start_limited<'a>(site: &'a Site, limit: &str) -> Daemon<'a> {
-    let mut command = Command::new("sh");
-    command.current_dir(site.root()).args([
-        "-c",
-        &format!("ulimit {limit} && exec \"$0\" run -c bloomgate.toml"),
-        BINARY,
-    ]);
-    site.spawn(command).ready()
+    site.spawn(site.limited_command(limit, "run")).ready()
 }
 
 /// 300 MB of data, which a daemon that kept what it was sent would pass.

@@ -3,10 +3,9 @@
 use std::fmt::Write;
 
 use super::line::push_place;
-use super::sender::ANYONE;
 use crate::blocklist::{Details, rank};
 use crate::judge::{Message, Standing, TraceStep};
-use crate::rule::Rule;
+use crate::rule::{ANY_LOCAL, Rule};
 use crate::text::{Printable, counted};
 use crate::verdict::{Decision, Origin};
 
@@ -53,7 +52,7 @@ fn push_address(out: &mut String, message: &Message, number: usize, origins: &[O
     let mut originals = message.subjects().iter().flat_map(|outer| outer.address.originals());
     let unwrapped = if originals.any(|inner| inner == *address) { ", from inside SRS" } else { "" };
     let origins: Vec<_> = origins.iter().map(|origin| origin.name()).collect();
-    let meaning = if address.local() == ANYONE { ", standing for any sender there" } else { "" };
+    let meaning = if address.local() == ANY_LOCAL { ", standing for any sender there" } else { "" };
     push_line(out, 2, &format!("{}{unwrapped}: {address}{meaning}", origins.join(" and ")));
     if address.domain().is_empty() && !address.is_null() {
         push_line(out, 4, &format!("this has no @; to try a domain, check anyone@{address}"));

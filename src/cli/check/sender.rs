@@ -4,9 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use crate::cli::result::Failure;
-
-/// Stands for any sender at a domain: no entry is likely to name it.
-pub const ANYONE: &str = "qzvkw";
+use crate::rule::ANY_LOCAL;
 
 /// The envelope sender that a user means: for a domain, anyone there.
 pub fn sender_for(text: &str) -> Cow<'_, str> {
@@ -15,8 +13,8 @@ pub fn sender_for(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     match domain.trim_start_matches('*').strip_prefix('.') {
-        Some(parent) => format!("{ANYONE}@{ANYONE}.{parent}").into(),
-        None => format!("{ANYONE}@{domain}").into(),
+        Some(parent) => format!("{ANY_LOCAL}@{ANY_LOCAL}.{parent}").into(),
+        None => format!("{ANY_LOCAL}@{domain}").into(),
     }
 }
 
