@@ -3,7 +3,9 @@
 
 function reference(target) {
     sub(/#.*/, "", target)
-    if (target == "lists.md") return " (see **bloomgate-list**(5))"
+    if (target == "lists.md" || target == "conditions.md") {
+        return name == "bloomgate-list" ? "" : " (see **bloomgate-list**(5))"
+    }
     if (target ~ /\.md$/) return " (see *" target "*)"
     return ""
 }

@@ -9,6 +9,7 @@
 //! | [`address`] | Text from mail or a list → canonical address |
 //! | [`bloom`] | Guava's Bloom filter |
 //! | [`rule`] | What an entry matches and what it does |
+//! | [`signature`] | A message's DKIM signatures → the domains that vouch for it |
 //! | [`verdict`] | The outcome that the protocols, the log and `check` share |
 //! | [`parse`] | File → entries, with line-numbered complaints |
 //! | [`config`] | TOML → validated settings |
@@ -37,6 +38,7 @@ pub mod parse;
 pub mod protocol;
 mod recent;
 pub mod rule;
+pub mod signature;
 pub mod store;
 pub mod text;
 pub mod verdict;

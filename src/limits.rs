@@ -25,3 +25,17 @@ pub const EXPRESSIONS: usize = 10_000;
 pub const COMPILED_EXPRESSION_BYTES: usize = 8 << 20;
 /// The text and compiled size of all of a list's patterns.
 pub const PATTERNS_BYTES: usize = 64 << 20;
+/// Keys times recipients on one line.
+pub const LINE_ENTRIES: usize = 10_000;
+/// Values of one `client=` or `signed=`.
+pub const CONDITION_VALUES: usize = 200;
+/// Entries with `until=`, `client=` or `signed=` that one message matches.
+pub const CONDITIONAL_MATCHES: usize = 20_000;
+
+/// Past any of these three, none of a message's signatures counts.
+pub const SIGNED_BODY_BYTES: usize = 64 << 20;
+pub const SIGNED_HEADER_BYTES: usize = 256 << 10;
+pub const SIGNED_HEADERS: usize = 1000;
+/// Further signatures are passed over, and so is one that covers more headers.
+pub const SIGNATURES: usize = 16;
+pub const HEADERS_IN_SIGNATURE: usize = 256;

@@ -1,6 +1,8 @@
-//! Spreads a job over the cores. Results come in order, and a panic in any share is passed on.
+//! Threads beside the one that serves mail.
 
 use std::thread;
+
+use tokio::runtime::{Builder, Handle};
 
 /// More would gain little, and take cores from the mail server.
 pub fn threads() -> usize {
@@ -8,7 +10,7 @@ pub fn threads() -> usize {
 }
 
 /// Runs `job` once for each number below `threads`, at the same time. A share for which the
-/// system has no thread to give runs on this one.
+/// system has no thread to give runs on this one. Results come in order, and a panic is passed on.
 pub fn in_parallel<T: Send>(threads: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
     thread::scope(|scope| {
         let job = &job;
@@ -23,4 +25,13 @@ pub fn in_parallel<T: Send>(threads: usize, job: impl Fn(usize) -> T + Sync) -> 
         }
         results
     })
+}
+
+/// Starts a thread that runs tasks for as long as the process lives.
+pub fn background_runtime() -> Handle {
+    let runtime =
+        Builder::new_current_thread().enable_all().build().expect("cannot start a runtime");
+    let handle = runtime.handle().clone();
+    thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+    handle
 }

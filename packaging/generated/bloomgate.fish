@@ -48,6 +48,9 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -l state-dir -d
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l message -d 'Judge a saved mail; its envelope sender is ADDRESS, or else its Return-Path' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l recipient -d 'Judge mail to this recipient, with any lists and exemptions that apply to it' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l client -d 'Judge mail from this IP address' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l login -d 'Judge mail from a user who has logged in with this name' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l at -d 'Judge until= by this time: 2027-03-01T18:00:00Z, or 2027-03-01 for the start of that day in UTC' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l listen -d 'Where the milter listens: inet:HOST:PORT or unix:PATH' -r

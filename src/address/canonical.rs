@@ -54,6 +54,12 @@ impl Address {
         push_domain(&mut self.text, domain);
     }
 
+    /// Reads the name that a user logged in with, which has no syntax but a last `@`.
+    pub fn of_login(name: &str) -> Self {
+        let (local, domain) = name.rsplit_once('@').unwrap_or((name, ""));
+        Self::new(local, domain)
+    }
+
     /// Reads an envelope address as leniently as MTAs do.
     pub fn from_envelope(raw: &str) -> Self {
         let mut address = Self::default();

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use super::{Address, Syntax, is_atom_byte, without_brackets};
 use crate::limits;
-use crate::text::is_invisible;
+use crate::text::{is_invisible, lossy_text};
 
 #[derive(Clone, Debug)]
 pub struct Recipient {
@@ -24,9 +24,23 @@ pub struct Readings {
     /// Each address that the mail may be delivered to.
     pub possible: Vec<Address>,
     /// The one that the MTA says it will be delivered to.
-    pub resolved: Option<Address>,
+    resolved: Option<Address>,
+    /// An MTA may find another address in a comment or among stray marks than we do.
+    may_hide_another: bool,
     /// False for a spelling that an MTA might deliver to somebody we have not thought of.
     pub can_be_exempt: bool,
+}
+
+impl Readings {
+    /// What matches all of these is sure to match whoever gets the mail. If there are none,
+    /// nothing is sure.
+    pub fn deciding(&self) -> &[Address] {
+        match &self.resolved {
+            Some(resolved) => std::slice::from_ref(resolved),
+            None if self.may_hide_another => &[],
+            None => &self.possible,
+        }
+    }
 }
 
 impl Recipient {
@@ -37,7 +51,7 @@ impl Recipient {
 
     pub fn set_resolved(&mut self, resolved: &[u8]) {
         let resolved = &resolved[..resolved.len().min(limits::ADDRESS_BYTES)];
-        self.resolved = Some(String::from_utf8_lossy(resolved).into());
+        self.resolved = Some(lossy_text(resolved).into());
     }
 
     pub fn raw(&self) -> &[u8] {
@@ -46,14 +60,14 @@ impl Recipient {
 
     /// As received, without its angle brackets.
     pub fn text(&self) -> Cow<'_, str> {
-        match String::from_utf8_lossy(&self.raw) {
+        match lossy_text(&self.raw) {
             Cow::Borrowed(text) => without_brackets(text).into(),
             Cow::Owned(text) => without_brackets(&text).to_owned().into(),
         }
     }
 
     pub fn address(&self) -> Address {
-        self.syntax.read(&String::from_utf8_lossy(&self.raw))
+        self.syntax.read(&lossy_text(&self.raw))
     }
 
     /// True if there are no quotes, comments, routes or other marks to disagree about.
@@ -96,7 +110,8 @@ impl Recipient {
         let is_disguised = self.text().contains(is_invisible)
             || possible.iter().any(|address| address.mailbox() != address.local());
         let can_be_exempt = !is_disguised && (resolved.is_some() || self.is_plain());
-        Readings { possible, resolved, can_be_exempt }
+        let may_hide_another = memchr::memchr_iter(b'@', &self.raw).count() > 1;
+        Readings { possible, resolved, may_hide_another, can_be_exempt }
     }
 
     pub fn held_bytes(&self) -> usize {

@@ -35,7 +35,7 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
             .map_err(|error| file_error(&args.file, error))?;
         draft.put_at(&args.file)?;
     }
-    let patterns = blocklist.patterns.rules().len() as u64;
+    let patterns = blocklist.patterns.of_scope(None).rules.len() as u64;
     if patterns > 0 {
         note(format!(
             "the filter leaves out {}",

@@ -2,14 +2,16 @@
 
 mod postfix;
 mod precedence;
+mod recipients;
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::{CommandResult, Failure, lists, note};
-use crate::config::{Config, ListSettings, Setup};
+use crate::config::{Config, ListFile, ListSettings, Setup};
 use crate::fleet::Channel;
 use crate::load::{Complaint, LoadError, Version, overruled};
+use crate::protocol::policy::UNSIGNED_OVER_POLICY;
 use crate::text::{Printable, counted};
 use postfix::PostfixCheck;
 use precedence::Precedence;
@@ -54,7 +56,10 @@ pub fn run(args: &Args, setup: &Setup) -> CommandResult {
         });
         if let Ok(version) = &loaded {
             let precedence = Precedence::new(&config, &earlier, list, version);
-            check_lines(&file.path, version, &precedence, &mut output)?;
+            check_lines(&config, list, version, &precedence, &mut output)?;
+            if version.blocklist.summary.has_signed && config.listen.policy.is_some() {
+                note(format!("{}: {UNSIGNED_OVER_POLICY}", file.path.display()));
+            }
         }
         let admitted = |version: Version| match lists::feed_refusal(&config, list, &version) {
             Some(refusal) => Err(refusal),
@@ -124,13 +129,16 @@ fn lists_to_check(args: &Args, setup: &Setup) -> Result<Config, Failure> {
 }
 
 fn check_lines(
-    path: &Path,
+    config: &Config,
+    list: &ListSettings,
     version: &Version,
     precedence: &Precedence,
     output: &mut LintOutput<impl Write>,
 ) -> io::Result<()> {
+    let Some(ListFile { path, .. }) = list.file() else { return Ok(()) };
     let postfix = PostfixCheck::of(version)?;
-    let reads_every_line = postfix.is_some() || precedence.can_find_anything();
+    let reads_every_line =
+        postfix.is_some() || precedence.can_find_anything() || version.blocklist.has_scopes();
     let mut overruled = overruled(version, usize::MAX)?.into_iter().peekable();
     let mut parser = version.store.parser();
     let chunks = version.store.text().chunks();
@@ -140,10 +148,10 @@ fn check_lines(
                 output.add_at(path, &complaint)?;
             }
             let difference = postfix.as_ref().and_then(|check| check.difference(line, parsed));
-            let action = parsed.wording.action;
             let losses =
-                parsed.entries().filter_map(|(kind, key)| precedence.loss(kind, key, action));
-            for problem in difference.into_iter().chain(losses) {
+                parsed.entries().filter_map(|(kind, key)| precedence.loss(kind, key, parsed));
+            let unreachable = recipients::unreachable_mailboxes(config, list, parsed);
+            for problem in difference.into_iter().chain(losses).chain(unreachable) {
                 output.add_at(path, &Complaint::new(number, problem))?;
             }
             for complaint in Complaint::of_line(version, number, parsed) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::dns::RawDns;
 use super::invalid::ConfigError;
 use super::listen::RawListen;
 use super::lists::RawList;
@@ -25,6 +26,7 @@ pub struct RawConfig {
     #[serde(rename = "match")]
     pub matching: RawMatching,
     pub log: RawLog,
+    pub dns: RawDns,
     pub redis: Option<RawRedis>,
     pub list: Vec<RawList>,
 }

@@ -64,7 +64,7 @@ impl ListSettings {
     }
 
     pub fn checks(&self, origin: Origin) -> bool {
-        origin == Origin::Envelope || self.headers.contains(&origin)
+        matches!(origin, Origin::Envelope | Origin::Login) || self.headers.contains(&origin)
     }
 }
 

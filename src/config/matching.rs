@@ -1,6 +1,5 @@
 //! The `[match]` table.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
@@ -11,7 +10,7 @@ use super::invalid::InvalidKey;
 use super::key_set::parse_key_set;
 use super::networks::Networks;
 use crate::address::Address;
-use crate::rule::{KeySet, Protected};
+use crate::rule::{KeySet, Protected, parse_network};
 use crate::verdict::Origin;
 
 #[derive(Default, Deserialize)]
@@ -59,14 +58,10 @@ pub fn validate(raw: &RawMatching) -> Result<Matching, InvalidKey> {
 }
 
 fn client_network(text: &str) -> Result<IpNet, InvalidKey> {
-    if let Ok(network) = text.trim().parse::<IpNet>() {
-        return Ok(network);
-    }
-    if let Ok(address) = text.trim().parse::<IpAddr>() {
-        return Ok(address.into());
-    }
-    let cause = format!("\"{text}\" is not a network such as 192.0.2.0/24");
-    Err(InvalidKey::new("match.exempt_clients", cause))
+    parse_network(text).ok_or_else(|| {
+        let cause = format!("\"{text}\" is not a network such as 192.0.2.0/24");
+        InvalidKey::new("match.exempt_clients", cause)
+    })
 }
 
 /// The domain in canonical form.

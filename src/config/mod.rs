@@ -5,6 +5,7 @@
 //! written (`Raw…`), its validated form, and its defaults.
 
 mod choice;
+mod dns;
 mod endpoint;
 mod file;
 mod invalid;
@@ -27,6 +28,6 @@ pub use lists::{ListFile, ListSettings, Source};
 pub use log::{LogFormat, LogSettings};
 pub use matching::Matching;
 pub use networks::Networks;
-pub use redis::{Password, Redis, Topology, without_credentials};
+pub use redis::{Password, Redis, Topology, UnreadablePassword, without_credentials};
 pub use setup::Setup;
 pub use validated::Config;

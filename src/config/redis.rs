@@ -1,7 +1,8 @@
 //! The `[redis]` table. Nothing here prints a secret.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
 
 use serde::Deserialize;
 
@@ -61,14 +62,21 @@ impl fmt::Debug for Redis {
     }
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot read {path}: {error}")]
+pub struct UnreadablePassword {
+    path: PathBuf,
+    error: Arc<io::Error>,
+}
+
 impl Password {
     /// Reads a file each time, so that a new password needs no restart.
-    pub fn reveal(&self) -> Result<String, String> {
+    pub fn reveal(&self) -> Result<String, UnreadablePassword> {
         match self {
             Self::Inline(secret) => Ok(secret.clone()),
             Self::File(path) => match decode::read_to_string(path) {
                 Ok(text) => Ok(text.trim_end_matches(['\r', '\n']).into()),
-                Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+                Err(error) => Err(UnreadablePassword { path: path.clone(), error: error.into() }),
             },
         }
     }

@@ -2,9 +2,11 @@
 //! folder.
 
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::dns;
 use super::file::RawConfig;
 use super::invalid::{ConfigError, InvalidKey};
 use super::listen::{self, Listen};
@@ -22,6 +24,8 @@ pub struct Config {
     pub listen: Listen,
     pub log: LogSettings,
     pub matching: Arc<Matching>,
+    /// Empty for the system's.
+    pub dns_servers: Vec<SocketAddr>,
     pub redis: Option<Arc<Redis>>,
     pub lists: Vec<Arc<ListSettings>>,
 }
@@ -76,6 +80,7 @@ pub fn validate(
         listen,
         log: log::with_defaults(raw.log, folder),
         matching: Arc::new(matching),
+        dns_servers: dns::validate(&raw.dns)?,
         redis,
         lists,
     })

@@ -6,8 +6,11 @@ use crate::blocklist::VersionSummary;
 use crate::rule::Rule;
 use crate::store::redis::bucket::BucketLayout;
 
-/// Raise this with any change to the layout in Redis, or to the canonical form of keys.
-pub const FORMAT: u32 = 1;
+/// For a version with no conditions or logins, which every release can follow.
+pub const PLAIN_FORMAT: u32 = 1;
+/// A follower refuses a format that it does not know, and so cannot ignore a condition. Any change
+/// to the layout in Redis, or to the canonical form of keys, needs a new number.
+pub const CONDITIONS_FORMAT: u32 = 2;
 pub const DESCRIPTION_FIELD: &str = "about";
 /// Just under an allocator size class, and small enough not to hold up a look-up behind it.
 pub const FILTER_PIECE_BYTES: usize = (1 << 20) - 64;

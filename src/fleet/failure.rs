@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::rule::PatternsError;
 use crate::store::redis::RedisFailure;
 
 #[derive(Debug, thiserror::Error)]
@@ -16,9 +17,8 @@ pub enum FleetError {
     UnknownFormat,
     #[error("the list's filter fails its checksum")]
     DamagedFilter,
-    /// The limit that its globs and expressions pass.
     #[error("{0}")]
-    Patterns(String),
+    Patterns(PatternsError),
     #[error("the list has no file yet")]
     NoFile,
     #[error("Redis lost part of the list while it was being published")]

@@ -11,7 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::channel::Channel;
 use super::description::{
-    DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, FORMAT, filter_field,
+    CONDITIONS_FORMAT, DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, PLAIN_FORMAT,
+    filter_field,
 };
 use super::failure::FleetError;
 use crate::blocklist::Blocklist;
@@ -69,7 +70,9 @@ impl Publication {
         mut fill: impl FnMut(usize, &mut [u8]) -> io::Result<()>,
     ) -> Result<Self, FleetError> {
         let description = match serde_json::from_slice::<Description>(description) {
-            Ok(description) if description.format == FORMAT => description,
+            Ok(description) if matches!(description.format, PLAIN_FORMAT | CONDITIONS_FORMAT) => {
+                description
+            }
             _ => return Err(FleetError::UnknownFormat),
         };
         let mut filters = Vec::new();

@@ -10,12 +10,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::channel::{Channel, CurrentPublication};
 use super::description::{
-    DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, FORMAT, FilterShape, filter_field,
+    CONDITIONS_FORMAT, DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, FilterShape,
+    PLAIN_FORMAT, filter_field,
 };
 use super::failure::FleetError;
 use super::records::{KeyRecords, PARTITIONS};
 use crate::blocklist::Blocklist;
-use crate::store::disk::DiskStore;
 use crate::store::random_secret;
 use crate::store::redis::bucket::{BucketLayout, COMMON_EFFECTS};
 
@@ -97,6 +97,7 @@ impl PublicationDraft<'_> {
                     &mut bucket,
                     record.digest,
                     record.line,
+                    record.until(),
                     effect,
                     &keys.effects,
                 );
@@ -109,10 +110,8 @@ impl PublicationDraft<'_> {
         &mut self,
         description: &mut Description,
         blocklist: &Blocklist,
-        store: &DiskStore,
-        scratch: &Path,
+        keys: KeyRecords<'_>,
     ) -> Result<(), FleetError> {
-        let keys = KeyRecords::gather(store, &description.layout, scratch)?;
         let mut begin = redis::pipe();
         begin
             .cmd("EVAL")
@@ -173,19 +172,22 @@ pub fn publish(
     scratch: &Path,
 ) -> Result<CurrentPublication, FleetError> {
     let store = blocklist.store.on_disk().ok_or(FleetError::NoFile)?;
-    // A feed's DUNNO entries are stored, though not counted.
-    let counts = store.text().counts();
-    let lines = counts.good_lines + counts.bad_lines;
     let salt = random_secret();
+    let keys = KeyRecords::gather(store, &BucketLayout::new(salt, 0), scratch)?;
+    let layout = BucketLayout::new(salt, keys.count);
+    let mut patterns = blocklist.patterns.rules().to_vec();
+    for scope in patterns.iter_mut().filter_map(|pattern| pattern.scope.as_mut()) {
+        *scope = layout.disguise(scope).into();
+    }
     let id = format!("{:014}-{:016x}{:016x}", Timestamp::now().as_millisecond(), salt[0], salt[1]);
     let mut description = Description {
-        format: FORMAT,
+        format: if keys.has_conditions { CONDITIONS_FORMAT } else { PLAIN_FORMAT },
         id: id.clone(),
         summary: blocklist.summary.clone(),
         loaded,
-        layout: BucketLayout::new(salt, blocklist.summary.entries.max(lines)),
+        layout,
         filters: Vec::new(),
-        patterns: blocklist.patterns.rules().to_vec(),
+        patterns,
     };
     let mut draft = PublicationDraft {
         channel,
@@ -194,7 +196,7 @@ pub fn publish(
         pending_bytes: 0,
         fields: 0,
     };
-    if let Err(error) = draft.write(&mut description, blocklist, store, scratch) {
+    if let Err(error) = draft.write(&mut description, blocklist, keys) {
         // It would expire anyway, but a Redis that is out of memory needs the room now.
         let _ = channel.transfer::<()>(redis::pipe().unlink(&draft.key).to_owned());
         return Err(error);

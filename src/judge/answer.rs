@@ -9,7 +9,12 @@ use crate::verdict::{Decision, Verdict};
 pub enum Question {
     /// The envelope sender, for the recipient added last.
     Recipient,
-    /// Envelope and headers, for all recipients.
+    /// Envelope and headers, for all recipients, while the body is still to come. The answer may
+    /// put the verdict off.
+    Headers,
+    /// A piece of the body that was asked for. No verdict is due.
+    Body,
+    /// The whole message, for all recipients.
     Message,
     /// The MTA has taken the message without showing it. Only the log needs the answer.
     Withheld,
@@ -22,6 +27,8 @@ pub struct Abilities {
     pub refuse_recipient: bool,
     /// Holds and tags take effect at `RCPT`, for the whole message, and cannot be taken back.
     pub act_at_recipient: bool,
+    /// A message that needs no change can be accepted before its body.
+    pub accept_early: bool,
     pub discard: Discarding,
     pub hold: bool,
     pub tag: bool,
@@ -47,8 +54,17 @@ pub struct Group {
     pub recipients: Vec<usize>,
 }
 
+/// What has to arrive before there is a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Body,
+    /// Only there can a message be changed.
+    End,
+}
+
 #[derive(Debug, Default)]
 pub struct Answer {
+    pub awaited: Option<Awaited>,
     /// What the MTA is to do now.
     pub verdict: Verdict,
     /// What it is to tell the client, if the verdict refuses.
@@ -74,7 +90,11 @@ impl Answer {
         let others = groups.iter().filter(|group| group.decision.verdict != verdict);
         let mut removed: Vec<_> = others.flat_map(|group| &group.recipients).copied().collect();
         removed.sort_unstable();
-        Self { verdict, reply, list, removed, removes_tags: false, groups }
+        Self { awaited: None, verdict, reply, list, removed, removes_tags: false, groups }
+    }
+
+    pub fn awaiting(awaited: Awaited) -> Self {
+        Self { awaited: Some(awaited), ..Self::default() }
     }
 
     pub fn for_group(group: Group) -> Self {

@@ -1,12 +1,14 @@
-//! Which lists apply to a recipient. Lists for other recipients cost nothing.
+//! Which lists and which values of `to=` apply to a recipient. Those for others cost nothing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use crate::address::{Address, Recipient};
+use crate::address::{Address, Readings, Recipient};
 use crate::config::ListSettings;
+use crate::rule::scope::ANY_DOMAIN;
 use crate::rule::{KeySet, Kind, Kinds, for_each_key};
 
-/// Recipients with equal audiences get equal verdicts.
+/// Recipients with equal audiences and equal scopes get equal verdicts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Audience {
     Exempt,
@@ -16,12 +18,65 @@ pub enum Audience {
         certain: Vec<usize>,
         /// Those, and the lists for any other reading of the recipient.
         possible: Vec<usize>,
+        /// The recipient is exempt, so only the login is judged.
+        is_exempt: bool,
     },
 }
 
 impl Audience {
     /// For a recipient who is unknown, or has no lists of their own.
-    pub const GENERAL: Self = Self::Judged { certain: Vec::new(), possible: Vec::new() };
+    pub const GENERAL: Self =
+        Self::Judged { certain: Vec::new(), possible: Vec::new(), is_exempt: false };
+    pub const ONLY_LOGIN: Self =
+        Self::Judged { certain: Vec::new(), possible: Vec::new(), is_exempt: true };
+}
+
+/// A value of `to=` that some reading of a recipient matches.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RecipientScope {
+    pub key: Arc<str>,
+    /// It matches whoever really gets the mail.
+    pub is_certain: bool,
+}
+
+/// Visits the scopes of the given kinds that a reading matches, each reading's narrowest first.
+pub fn for_each_scope(readings: &Readings, kinds: Kinds, mut visit: impl FnMut(&str)) {
+    let kinds = kinds.intersection(Kinds::ADDRESSES.union(Kinds::DOMAINS));
+    let mut scratch = String::with_capacity(64);
+    for reading in &readings.possible {
+        for_each_key(reading, kinds, &mut scratch, |_, scope| visit(scope));
+        if names_this_host(reading) {
+            for_each_key(reading, Kinds::LOCALS, &mut scratch, |_, stand_in| visit(stand_in));
+            visit(ANY_DOMAIN);
+        }
+    }
+}
+
+/// Those of a recipient's scopes that are among `known`.
+pub fn scopes_among(recipient: &Recipient, known: &BTreeSet<Arc<str>>) -> Vec<RecipientScope> {
+    let mut scopes = Vec::<RecipientScope>::new();
+    if known.is_empty() {
+        return scopes;
+    }
+    let readings = recipient.readings();
+    for_each_scope(&readings, Kinds::ALL, |scope| {
+        let Some(key) = known.get(scope) else { return };
+        if scopes.iter().all(|earlier| earlier.key != *key) {
+            let deciding = readings.deciding();
+            let is_certain =
+                !deciding.is_empty() && deciding.iter().all(|it| is_scope_of(scope, it));
+            scopes.push(RecipientScope { key: key.clone(), is_certain });
+        }
+    });
+    scopes
+}
+
+/// False for a stand-in.
+fn is_scope_of(scope: &str, reading: &Address) -> bool {
+    let mut found = false;
+    let kinds = Kinds::ADDRESSES.union(Kinds::DOMAINS);
+    for_each_key(reading, kinds, &mut String::with_capacity(64), |_, own| found |= own == scope);
+    found
 }
 
 /// The lists that name their `recipients`, by what they name.
@@ -58,7 +113,7 @@ impl RecipientIndex {
         self.by_key.is_empty()
     }
 
-    pub fn audience(&self, recipient: &Recipient, exempt: &KeySet) -> Audience {
+    pub fn audience(&self, recipient: &Recipient, exempt: &KeySet, has_login: bool) -> Audience {
         // Most mail needs no other reading: one that is not exempt settles it.
         if self.is_empty() {
             let address = recipient.address();
@@ -67,32 +122,26 @@ impl RecipientIndex {
             }
         }
         let readings = recipient.readings();
-        if readings.can_be_exempt && readings.possible.iter().all(|reading| exempt.matches(reading))
-        {
+        let is_exempt =
+            readings.can_be_exempt && readings.possible.iter().all(|it| exempt.matches(it));
+        if is_exempt && !has_login {
             return Audience::Exempt;
         }
-        if self.is_empty() {
-            return Audience::GENERAL;
-        }
-        let of_each: Vec<_> =
-            readings.possible.iter().map(|reading| self.lists_for(reading)).collect();
-        let certain = match &readings.resolved {
-            Some(resolved) => self.lists_for(resolved),
-            // An MTA may find another address in a comment or among stray marks than we do.
-            None if recipient.text().matches('@').count() > 1 => Vec::new(),
-            None => {
-                let is_common =
-                    |list: &usize| of_each.iter().all(|lists| lists.binary_search(list).is_ok());
-                of_each[0].iter().copied().filter(is_common).collect()
+        let of_each = readings.possible.iter().flat_map(|reading| self.lists_for(reading));
+        let mut possible = in_order(of_each.collect());
+        let mut certain = Vec::new();
+        if let Some((first, others)) = readings.deciding().split_first() {
+            certain = self.lists_for(first);
+            for lists in others.iter().map(|other| self.lists_for(other)) {
+                certain.retain(|list| lists.binary_search(list).is_ok());
             }
-        };
-        let mut possible = of_each.concat();
+        }
         for reading in readings.possible.iter().filter(|reading| names_this_host(reading)) {
             let names = [Some(reading.mailbox()), reading.untagged()].into_iter().flatten();
             possible.extend(names.filter_map(|name| self.by_local_part.get(name)).flatten());
             possible.extend(&self.domain_wide);
         }
-        Audience::Judged { certain, possible: in_order(possible) }
+        Audience::Judged { certain, possible: in_order(possible), is_exempt }
     }
 
     fn lists_for(&self, address: &Address) -> Vec<usize> {

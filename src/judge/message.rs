@@ -1,14 +1,16 @@
 //! A message as far as it has arrived, and what the lists have said about it.
 
+use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::memo::{LookUps, Transaction};
+use super::memo::{ListFindings, LookUps, Transaction};
 use crate::address::{
     Address, NULL_SENDER, Recipient, Syntax, TooManyAddresses, header_addresses, without_brackets,
 };
-use crate::blocklist::Finding;
 use crate::limits;
-use crate::text::shortened;
+use crate::rule::Sender;
+use crate::signature::Signatures;
+use crate::text::{lossy_text, shortened};
 use crate::verdict::{Origin, TAG_HEADER};
 
 /// Roughly what a header, a subject or a finding costs beside its text.
@@ -16,16 +18,26 @@ const OVERHEAD_BYTES: usize = 96;
 /// Each tag that a message arrives with costs the MTA one edit to remove.
 const FORGED_TAGS: u32 = 500;
 
-/// An address to be judged on its own.
+/// Indexed by [`Origin`].
+pub type ByOrigin<T> = [T; Origin::ALL.len()];
+
+/// An address or a login, to be judged on its own.
 pub struct Subject {
     pub address: Address,
-    /// Indexed by [`Origin`].
-    stands_in: [bool; 4],
+    stands_in: ByOrigin<bool>,
     /// From each list that has something to say, in order of the list's position.
-    pub(super) findings: Vec<(usize, Finding)>,
+    pub(super) findings: Vec<(usize, ListFindings)>,
 }
 
 impl Subject {
+    pub fn is_login(&self) -> bool {
+        self.stands_in[Origin::Login as usize]
+    }
+
+    pub fn sender(&self) -> Sender<'_> {
+        if self.is_login() { Sender::Login(&self.address) } else { Sender::Address(&self.address) }
+    }
+
     pub fn origins(&self) -> impl Iterator<Item = Origin> {
         Origin::ALL.into_iter().filter(|&origin| self.stands_in[origin as usize])
     }
@@ -61,7 +73,11 @@ pub struct Message {
     /// As received, without its angle brackets.
     pub sender: String,
     pub client: String,
-    pub authenticated: bool,
+    /// The name that the user logged in with; empty for no login.
+    login: String,
+    /// The time to judge expiry by, if it is not the present.
+    pub time: Option<Timestamp>,
+    pub signatures: Signatures,
     /// Handed to the MTA by a program on its own host, not over the network.
     pub is_local: bool,
     pub queue_id: String,
@@ -73,7 +89,8 @@ pub struct Message {
     recipients: Vec<Recipient>,
     absent: Vec<Absent>,
     headers: Vec<(Origin, String)>,
-    header_bytes: [usize; 4],
+    header_bytes: ByOrigin<usize>,
+    from_headers: usize,
     /// Of the recipients and subjects.
     address_bytes: usize,
     forged_tags: u32,
@@ -82,7 +99,7 @@ pub struct Message {
     pub(super) look_ups: LookUps,
     pub(super) transaction: Transaction,
     /// For each origin, the limit that it has passed.
-    pub(super) over_limit: [Option<&'static str>; 4],
+    pub(super) over_limit: ByOrigin<Option<&'static str>>,
 }
 
 impl Message {
@@ -110,20 +127,35 @@ impl Message {
         let originals = address.originals();
         let mut count = 0;
         for address in std::iter::once(address).chain(originals) {
-            let known = self.subjects.iter().position(|subject| subject.address == address);
-            let position = known.unwrap_or(self.subjects.len());
-            if known.is_none() {
-                self.address_bytes += address.size() + OVERHEAD_BYTES;
-                self.subjects.push(Subject {
-                    address,
-                    stands_in: [false; 4],
-                    findings: Vec::new(),
-                });
-            }
-            self.subjects[position].stands_in[origin as usize] = true;
+            self.add_subject(address, origin);
             count += 1;
         }
         count
+    }
+
+    fn add_subject(&mut self, address: Address, origin: Origin) {
+        let is_same = |subject: &&mut Subject| {
+            subject.address == address && subject.is_login() == (origin == Origin::Login)
+        };
+        if let Some(known) = self.subjects.iter_mut().find(is_same) {
+            known.stands_in[origin as usize] = true;
+            return;
+        }
+        self.address_bytes += address.size() + OVERHEAD_BYTES;
+        let stands_in = Origin::ALL.map(|other| other == origin);
+        self.subjects.push(Subject { address, stands_in, findings: Vec::new() });
+    }
+
+    /// Call it once, after the sender has been added. An empty name is no login.
+    pub fn set_login(&mut self, name: &str) {
+        if !name.is_empty() {
+            self.login = shortened(name, limits::ADDRESS_BYTES).into();
+            self.add_subject(Address::of_login(&self.login), Origin::Login);
+        }
+    }
+
+    pub fn login(&self) -> &str {
+        &self.login
     }
 
     pub fn subjects(&self) -> &[Subject] {
@@ -189,11 +221,12 @@ impl Message {
     }
 
     pub fn add_address_header(&mut self, origin: Origin, value: &[u8]) {
+        self.from_headers += usize::from(origin == Origin::From);
         let bytes = &mut self.header_bytes[origin as usize];
         if *bytes + value.len() > limits::HEADER_BYTES {
             self.mark_too_long(origin);
         } else {
-            let value = String::from_utf8_lossy(value);
+            let value = lossy_text(value);
             *bytes += value.len() + OVERHEAD_BYTES;
             self.headers.push((origin, value.into()));
         }
@@ -204,6 +237,16 @@ impl Message {
         self.over_limit[origin as usize] = Some("an address header is too long");
     }
 
+    /// A signature covers one From header, and a reader may be shown another.
+    pub(super) fn has_several_from_headers(&self) -> bool {
+        self.from_headers > 1
+    }
+
+    /// Lets the `X-Bloomgate` headers that the message arrived with stay.
+    pub(super) fn trust_tags(&mut self) {
+        self.forged_tags = 0;
+    }
+
     /// How many `X-Bloomgate` headers the message arrived with.
     pub fn forged_tags(&self) -> u32 {
         self.forged_tags
@@ -212,7 +255,7 @@ impl Message {
     /// Turns the headers that `is_checked` names into subjects.
     pub(super) fn read_headers(&mut self, is_checked: impl Fn(Origin) -> bool) {
         const TOO_MANY: Option<&str> = Some("a header holds too many addresses");
-        let mut counts = [0; 4];
+        let mut counts = ByOrigin::<usize>::default();
         for (origin, value) in std::mem::take(&mut self.headers) {
             // From is read for the log even where no list checks it.
             if !is_checked(origin) && origin != Origin::From {
@@ -257,7 +300,8 @@ impl Message {
 
     /// About how much memory the sender has made us spend.
     pub fn held_bytes(&self) -> usize {
-        let texts = self.sender.len() + self.from.len();
-        texts + self.address_bytes + self.header_bytes() + self.look_ups.held_bytes()
+        let texts = self.sender.len() + self.from.len() + self.login.len();
+        let parts = self.look_ups.held_bytes() + self.signatures.held_bytes();
+        texts + parts + self.address_bytes + self.header_bytes()
     }
 }

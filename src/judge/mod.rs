@@ -6,6 +6,8 @@
 
 mod answer;
 mod audience;
+mod conditions;
+mod direct;
 mod groups;
 mod look_up;
 mod memo;
@@ -16,22 +18,25 @@ mod walk;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
-use pollster::block_on;
-
-pub use answer::{Abilities, Answer, Discarding, Group, Question};
+pub use answer::{Abilities, Answer, Awaited, Discarding, Group, Question};
+pub use conditions::{Holding, Unmet};
 pub use message::{Message, MissingRecipients, Subject};
 pub use retries::Retries;
 pub use walk::{Standing, TraceStep};
 
-use crate::address::{Address, Recipient, Syntax};
+use crate::address::Recipient;
 use crate::blocklist::{CurrentVersion, Depth};
 use crate::budget::{Budget, Exhausted};
-use crate::config::{ListSettings, Matching};
+use crate::config::{Config, ListSettings, Matching};
 use crate::limits;
-use crate::verdict::{Decision, Origin, Reason, Verdict};
-use audience::{Audience, RecipientIndex};
+use crate::rule::{Kind, Rule};
+use crate::signature::Verifier;
+use crate::verdict::{Decision, Origin, Reason, SignatureNeed, Verdict};
+use audience::{Audience, RecipientIndex, scopes_among};
+use groups::Verdicts;
+use look_up::ForWhom;
+use message::ByOrigin;
 use recipients::Recipients;
 
 /// Headers of this size are read in well under a millisecond.
@@ -46,15 +51,13 @@ pub struct Judge {
     /// The positions of the lists that are for everyone.
     general: Vec<usize>,
     by_recipient: RecipientIndex,
-    /// Indexed by [`Origin`]: whether any list checks it.
-    checked: [bool; 4],
+    /// Whether any list checks it.
+    checked: ByOrigin<bool>,
+    verifier: Arc<Verifier>,
 }
 
 impl Judge {
-    pub fn new(
-        matching: Arc<Matching>,
-        lists: Vec<(Arc<ListSettings>, Arc<CurrentVersion>)>,
-    ) -> Self {
+    pub fn new(config: &Config, lists: Vec<(Arc<ListSettings>, Arc<CurrentVersion>)>) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
         let settings = || lists.iter().map(|(list, _)| &**list);
         Self {
@@ -62,7 +65,8 @@ impl Judge {
             general: (0..lists.len()).filter(|&list| lists[list].0.recipients.is_none()).collect(),
             by_recipient: RecipientIndex::new(settings()),
             checked: Origin::ALL.map(|origin| settings().any(|list| list.checks(origin))),
-            matching,
+            matching: config.matching.clone(),
+            verifier: Arc::new(Verifier::new(config.dns_servers.clone())),
             lists,
         }
     }
@@ -72,10 +76,14 @@ impl Judge {
         &self,
         question: Question,
         message: &mut Message,
-        abilities: Abilities,
+        mut abilities: Abilities,
         retries: &Retries,
         budget: &Budget,
     ) -> Result<Answer, Exhausted> {
+        if question == Question::Body {
+            Box::pin(message.signatures.digest()).await;
+            return Ok(Answer::awaiting(Awaited::Body));
+        }
         if message.recipients().len() > limits::RECIPIENTS {
             let verdict =
                 if question == Question::Recipient { Verdict::Defer } else { Verdict::Reject };
@@ -85,24 +93,51 @@ impl Judge {
         if question != Question::Recipient {
             self.read_headers(message, budget)?;
         }
-        if let Some(exemption) = self.exemption(message) {
-            // Where each recipient has had its line in the log, the message needs none.
-            if abilities.act_at_recipient != (question == Question::Recipient) {
-                return Ok(Answer::default());
+        match self.exemption(message) {
+            Some(exemption) if message.login().is_empty() => {
+                return Ok(Self::answer_exempt(question, message, abilities, exemption));
             }
-            return Ok(Self::answer_unjudged(question, message, Verdict::Accept, exemption));
+            // The login is judged in spite of the exemption.
+            Some(_) => {
+                message.trust_tags();
+                abilities.remove_tags = false;
+            }
+            None => {}
         }
         match question {
             Question::Recipient => self.answer_recipient(message, abilities, retries, budget).await,
-            Question::Message => self.answer_message(message, abilities, retries, budget).await,
-            Question::Withheld => {
-                let (mut groups, _) = self.decide_all(message, budget).await?;
-                for group in &mut groups {
-                    group.decision.overrule(Verdict::Accept, Reason::MessageWithheld);
-                }
-                Ok(Answer::carrying_out(Verdict::Accept, groups))
-            }
+            Question::Withheld => Box::pin(self.answer_withheld(message, budget)).await,
+            _ => self.answer_message(question, message, abilities, retries, budget).await,
         }
+    }
+
+    fn answer_exempt(
+        question: Question,
+        message: &mut Message,
+        abilities: Abilities,
+        exemption: Reason,
+    ) -> Answer {
+        if question == Question::Headers && !abilities.accept_early {
+            message.signatures.decline_body();
+            return Answer::awaiting(Awaited::End);
+        }
+        // Where each recipient has had its line in the log, the message needs none.
+        if abilities.act_at_recipient != (question == Question::Recipient) {
+            return Answer::default();
+        }
+        Self::answer_unjudged(question, message, Verdict::Accept, exemption)
+    }
+
+    async fn answer_withheld(
+        &self,
+        message: &mut Message,
+        budget: &Budget,
+    ) -> Result<Answer, Exhausted> {
+        let mut groups = self.decide_all(message, budget).await?.groups;
+        for group in &mut groups {
+            group.decision.overrule(Verdict::Accept, Reason::MessageWithheld);
+        }
+        Ok(Answer::carrying_out(Verdict::Accept, groups))
     }
 
     /// One verdict for all whom the question is about, without asking any list.
@@ -125,9 +160,12 @@ impl Judge {
         retries: &Retries,
         budget: &Budget,
     ) -> Result<Answer, Exhausted> {
-        let audience = self.audience(message.recipients().last());
-        self.look_up(message, self.lists_of([&audience]), Depth::Verdict, budget).await?;
-        let mut decision = self.decide_for(message, &audience, None);
+        let audience = self.audience(message, message.recipients().last());
+        let lists = self.lists_of([&audience]);
+        self.look_up(message, lists, ForWhom::LastRecipient, Depth::Verdict, budget).await?;
+        let recipient = message.recipients().last();
+        let scopes = recipient.map(|it| scopes_among(it, &message.look_ups.scopes));
+        let mut decision = self.decide_for(message, &audience, &scopes.unwrap_or_default(), None);
         self.refuse_if_discard_is_blind(&mut decision, abilities);
         let recipients = message.recipients().len().checked_sub(1).into_iter().collect();
         Ok(Recipients { message, abilities, retries }.admit(Group { decision, recipients }))
@@ -135,17 +173,38 @@ impl Judge {
 
     async fn answer_message(
         &self,
+        question: Question,
         message: &mut Message,
         abilities: Abilities,
         retries: &Retries,
         budget: &Budget,
     ) -> Result<Answer, Exhausted> {
-        let (mut groups, absent) = self.decide_all(message, budget).await?;
+        let mut verdicts = self.decide_all(message, budget).await?;
+        if verdicts.signature_need != SignatureNeed::None {
+            message.choose_signatures();
+            if question == Question::Headers && message.signatures.is_arriving() {
+                return Ok(Answer::awaiting(Awaited::Body));
+            }
+            Box::pin(message.signatures.verify(&self.verifier)).await;
+            verdicts = Box::pin(self.decide_all(message, budget)).await?;
+        }
+        let Verdicts { mut groups, absent, .. } = verdicts;
+        if question == Question::Headers {
+            message.signatures.decline_body();
+            if !(Recipients { message, abilities, retries }).can_conclude_early(&groups) {
+                return Ok(Answer::awaiting(Awaited::End));
+            }
+        }
         for group in &mut groups {
             self.refuse_if_discard_is_blind(&mut group.decision, abilities);
         }
         if message.missing_recipients != MissingRecipients::None {
-            let may_have_acted = self.may_have_acted(message, budget).await?;
+            // Postfix's own rules let a logged-in user's recipients pass without asking.
+            let decision = self.decide_for(message, &Audience::ONLY_LOGIN, &[], None);
+            if message.recipients().is_empty() && decision.verdict != Verdict::Accept {
+                return Ok(Answer::for_group(Group { decision, recipients: Vec::new() }));
+            }
+            let may_have_acted = Box::pin(self.may_have_acted(message, budget)).await?;
             let recipients = Recipients { message, abilities, retries };
             if let Some(answer) = recipients.conclude_unsure(&groups, may_have_acted) {
                 return Ok(answer);
@@ -158,10 +217,16 @@ impl Judge {
     fn refuse_if_discard_is_blind(&self, decision: &mut Decision, abilities: Abilities) {
         if decision.verdict == Verdict::Discard
             && abilities.discard == Discarding::Blindly
-            && !(self.by_recipient.is_empty() && self.matching.exempt_recipients.is_empty())
+            && self.tells_recipients_apart()
         {
             decision.overrule(Verdict::Reject, Reason::DiscardNotSafe);
         }
+    }
+
+    fn tells_recipients_apart(&self) -> bool {
+        !self.matching.exempt_recipients.is_empty()
+            || !self.by_recipient.is_empty()
+            || self.lists.iter().any(|(_, current)| current.get().has_scopes())
     }
 
     /// True if, for a recipient that we have forgotten, a discard may be due, or a hold or tag
@@ -174,19 +239,27 @@ impl Judge {
         if message.missing_recipients != MissingRecipients::Forgotten {
             return Ok(false);
         }
-        self.look_up(message, 0..self.lists.len(), Depth::Verdict, budget).await?;
+        // Without the recipient, the entries for it cannot be found.
+        let is_exempt = self.exemption(message).is_some();
+        let may_name_recipient = |(list, current): &(Arc<ListSettings>, Arc<CurrentVersion>)| {
+            let kinds = current.get().summary.kinds.scoped;
+            !list.dry_run && if is_exempt { kinds.contains(Kind::Login) } else { !kinds.is_empty() }
+        };
+        if self.lists.iter().any(may_name_recipient) {
+            return Ok(true);
+        }
+        let lists = 0..self.lists.len();
+        self.look_up(message, lists, ForWhom::Only(None), Depth::Verdict, budget).await?;
         let has_later = !message.recipients().is_empty();
-        let mut findings = message.subjects.iter().flat_map(|subject| &subject.findings);
-        Ok(findings.any(|(list, finding)| {
-            let verdict = match finding.rules.as_deref() {
-                _ if self.lists[*list].0.dry_run => return false,
-                Ok([first, ..]) => Verdict::from(first.action),
-                Ok([]) => return false,
-                Err(_) => return true,
-            };
-            verdict == Verdict::Discard
-                || (has_later && matches!(verdict, Verdict::Hold | Verdict::Tag))
-        }))
+        let may_act = |rule: &Rule| match Verdict::from(rule.action) {
+            Verdict::Discard => true,
+            Verdict::Hold | Verdict::Tag => has_later,
+            _ => false,
+        };
+        let lists = message.subjects.iter().flat_map(|subject| &subject.findings);
+        let in_force = lists.filter(|(list, _)| !self.lists[*list].0.dry_run);
+        let mut findings = in_force.flat_map(|(_, findings)| findings.all());
+        Ok(findings.any(|finding| finding.rules.as_ref().map_or(true, |it| it.iter().any(may_act))))
     }
 
     fn read_headers(&self, message: &mut Message, budget: &Budget) -> Result<(), Exhausted> {
@@ -198,7 +271,7 @@ impl Judge {
     }
 
     fn exemption(&self, message: &Message) -> Option<Reason> {
-        if message.authenticated && self.matching.exempt_authenticated {
+        if !message.login().is_empty() && self.matching.exempt_authenticated {
             Some(Reason::Authenticated)
         } else if message.is_local && self.matching.exempt_local {
             Some(Reason::LocalSubmission)
@@ -209,9 +282,10 @@ impl Judge {
         }
     }
 
-    fn audience(&self, recipient: Option<&Recipient>) -> Audience {
+    fn audience(&self, message: &Message, recipient: Option<&Recipient>) -> Audience {
+        let has_login = !message.login().is_empty();
         recipient.map_or(Audience::GENERAL, |recipient| {
-            self.by_recipient.audience(recipient, &self.matching.exempt_recipients)
+            self.by_recipient.audience(recipient, &self.matching.exempt_recipients, has_login)
         })
     }
 
@@ -231,45 +305,5 @@ impl Judge {
         own.sort_unstable();
         own.dedup();
         general.iter().copied().chain(own)
-    }
-
-    /// The verdict that a recipient gets alone, for a command. With a trace, every list is asked
-    /// and each step is recorded.
-    pub fn decide(
-        &self,
-        message: &mut Message,
-        recipient: Option<&Recipient>,
-        trace: Option<&mut Vec<TraceStep>>,
-    ) -> Decision {
-        let budget = Budget::full(Instant::now());
-        let audience = self.audience(recipient);
-        let looked_up = self.read_headers(message, &budget).and_then(|()| match trace {
-            Some(_) => {
-                block_on(self.look_up(message, 0..self.lists.len(), Depth::Explanation, &budget))
-            }
-            None => {
-                let lists = self.lists_of([&audience]);
-                block_on(self.look_up(message, lists, Depth::Verdict, &budget))
-            }
-        });
-        match looked_up {
-            Ok(()) => self.decide_for(message, &audience, trace),
-            Err(Exhausted) => Decision::because(Verdict::Defer, Reason::TooCostly),
-        }
-    }
-
-    /// The verdict on an envelope sender, for a recipient who has no lists of their own.
-    pub fn decide_sender(&self, sender: &str) -> Decision {
-        self.decide(&mut Message::from_sender(sender, Syntax::Smtp), None, None)
-    }
-
-    /// For each envelope sender, true if it is sure to be accepted with a filter miss.
-    pub fn surely_unlisted(&self, senders: &[Address], recipient: Option<&Recipient>) -> Vec<bool> {
-        let mut clean: Vec<_> =
-            senders.iter().map(|sender| sender.originals().next().is_none()).collect();
-        for list in self.lists_of([&self.audience(recipient)]) {
-            self.lists[list].1.get().screen_all(senders, &mut clean);
-        }
-        clean
     }
 }

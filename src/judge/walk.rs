@@ -3,17 +3,19 @@
 
 use std::sync::Arc;
 
-use super::audience::Audience;
+use super::audience::{Audience, RecipientScope};
+use super::conditions::{Holding, Unmet};
 use super::{Judge, Message};
 use crate::blocklist::Finding;
 use crate::config::ListSettings;
-use crate::rule::Action;
-use crate::verdict::{Decision, Match, Origin, Reason, Verdict};
+use crate::rule::{Action, Rule};
+use crate::verdict::{Decision, Match, Origin, Reason, SignatureNeed, Verdict};
 
-/// What became of one list's finding, for one address in one place of the message.
+/// What became of one list's finding, for one subject in one place of the message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
-    ExemptRecipient,
+    /// The recipient or the whole message is exempt.
+    Exempt(Reason),
     OtherRecipients,
     HeaderNotChecked,
     /// This earlier list had decided.
@@ -32,79 +34,100 @@ pub struct TraceStep {
     pub origin: Origin,
     pub list: Arc<ListSettings>,
     pub finding: Finding,
+    /// One for each of the finding's rules.
+    pub holdings: Vec<Holding>,
     pub standing: Standing,
 }
 
+/// Who the recipient is taken to be.
+#[derive(Clone, Copy)]
+struct Viewpoint<'a> {
+    /// The lists that apply beside those for everyone.
+    own_lists: &'a [usize],
+    scopes: &'a [RecipientScope],
+    /// With one, only the login is judged.
+    exemption: Option<&'a Reason>,
+}
+
 impl Judge {
-    /// The verdict for an audience whose lists have been looked up.
+    /// The verdict for a recipient whose lists and scopes have been looked up.
     pub(super) fn decide_for(
         &self,
         message: &Message,
         audience: &Audience,
-        mut trace: Option<&mut Vec<TraceStep>>,
+        scopes: &[RecipientScope],
+        trace: Option<&mut Vec<TraceStep>>,
     ) -> Decision {
-        let Audience::Judged { certain, possible } = audience else {
-            self.walk(message, None, trace);
-            return Decision::because(Verdict::Accept, Reason::ExemptRecipient);
-        };
-        // A list that may be somebody else's can block the mail, but cannot let it in.
-        let mut own_lists = possible;
-        if certain != possible {
-            let verdict = |lists| self.walk(message, Some(lists), None).verdict;
-            if verdict(certain) > verdict(possible) {
-                own_lists = certain;
+        let (certain, possible, is_exempt) = match audience {
+            Audience::Judged { certain, possible, is_exempt } => {
+                (&certain[..], &possible[..], *is_exempt)
             }
+            Audience::Exempt => (&[][..], &[][..], true),
+        };
+        let exemption = self.exemption(message).or(is_exempt.then_some(Reason::ExemptRecipient));
+        let widest = Viewpoint { own_lists: possible, scopes, exemption: exemption.as_ref() };
+        if certain == possible && scopes.iter().all(|scope| scope.is_certain) {
+            return self.walk(message, widest, trace);
         }
-        self.walk(message, Some(own_lists), trace.take())
+
+        // What may be somebody else's can block the mail, but cannot let it in.
+        let certain_scopes: Vec<_> = scopes.iter().filter(|it| it.is_certain).cloned().collect();
+        let narrowest = Viewpoint { own_lists: certain, scopes: &certain_scopes, ..widest };
+        let [narrow, wide] = [narrowest, widest].map(|view| self.walk(message, view, None));
+        let view = if narrow.verdict > wide.verdict { narrowest } else { widest };
+        let mut decision = self.walk(message, view, trace);
+        if decision.verdict != Verdict::Reject {
+            decision.signature_need = narrow.signature_need.max(wide.signature_need);
+        }
+        decision
     }
 
-    /// The most severe of the addresses' verdicts: an allow for one never excuses another.
-    /// `own_lists` apply beside those for everyone; with `None`, no list applies.
+    /// The most severe of the subjects' verdicts: an allow for one never excuses another.
     fn walk(
         &self,
         message: &Message,
-        own_lists: Option<&[usize]>,
+        view: Viewpoint<'_>,
         mut trace: Option<&mut Vec<TraceStep>>,
     ) -> Decision {
-        let mut decision = Decision::default();
+        let mut tally = Tally { message, decision: Decision::default(), unsigned: None };
         for (number, subject) in message.subjects.iter().enumerate() {
             for origin in subject.origins() {
                 let mut decided_by = None;
-                for (position, finding) in &subject.findings {
+                for (position, findings) in &subject.findings {
+                    let Some(finding) = findings.for_scopes(view.scopes) else { continue };
                     let list = &self.lists[*position].0;
-                    let standing = match (own_lists, decided_by) {
-                        (None, _) => Standing::ExemptRecipient,
-                        (Some(own), _) if !self.applies(*position, own) => {
-                            Standing::OtherRecipients
+                    let standing = match (view.exemption, decided_by) {
+                        (Some(reason), _) if !subject.is_login() => {
+                            Standing::Exempt(reason.clone())
                         }
+                        _ if !self.applies(*position, view.own_lists) => Standing::OtherRecipients,
                         _ if !list.checks(origin) => Standing::HeaderNotChecked,
                         (_, Some(earlier)) => Standing::DecidedBy(Arc::clone(earlier)),
-                        (_, None) => weigh(&mut decision, finding, origin, list),
+                        (_, None) => tally.weigh(&finding, origin, list),
                     };
                     if standing == Standing::Decides {
                         decided_by = Some(&list.name);
                     }
                     if let Some(trace) = &mut trace {
-                        let (list, finding) = (list.clone(), finding.clone());
-                        trace.push(TraceStep { subject: number, origin, list, finding, standing });
+                        let rules = finding.rules.iter().flatten();
+                        trace.push(TraceStep {
+                            subject: number,
+                            origin,
+                            list: list.clone(),
+                            holdings: rules.map(|rule| message.holding(rule)).collect(),
+                            finding: finding.into_owned(),
+                            standing,
+                        });
                     }
                 }
             }
         }
-        if let Some(limit) = own_lists.and_then(|own| self.limit_passed(message, own)) {
+        if view.exemption.is_none()
+            && let Some(limit) = self.limit_passed(message, view.own_lists)
+        {
             return Decision::because(Verdict::Reject, Reason::OverLimit(limit));
         }
-        let outranks_match = |dry_run: &Match| {
-            decision.matched.is_none()
-                || dry_run.rule.action.blocks()
-                || dry_run.rule.action == Action::Warn
-        };
-        if decision.verdict == Verdict::Accept
-            && decision.dry_run.as_ref().is_some_and(outranks_match)
-        {
-            decision.matched = decision.dry_run.take();
-        }
-        decision
+        tally.finish(view.exemption)
     }
 
     fn applies(&self, list: usize, own_lists: &[usize]) -> bool {
@@ -121,54 +144,118 @@ impl Judge {
     }
 }
 
-/// Folds one list's finding into the decision.
-fn weigh(
-    decision: &mut Decision,
-    finding: &Finding,
-    origin: Origin,
-    list: &ListSettings,
-) -> Standing {
-    decision.filter = decision.filter.max(finding.filter);
-    let rule = match finding.rules.as_deref() {
-        Ok([first, ..]) => first,
-        Err(error) if !list.dry_run => {
-            if decision.verdict < Verdict::Defer {
-                let reason = Reason::StoreFailed {
-                    list: list.name.clone(),
-                    cause: error.to_string().into(),
-                };
-                decision.overrule(Verdict::Defer, reason);
-                decision.matched = None;
+/// The decision as far as the walk has come.
+struct Tally<'a> {
+    message: &'a Message,
+    decision: Decision,
+    /// About the first entry that only lacked a signature.
+    unsigned: Option<Reason>,
+}
+
+impl Tally<'_> {
+    /// Folds one list's finding into the decision. Its first rule that holds is the one that counts.
+    fn weigh(&mut self, finding: &Finding, origin: Origin, list: &ListSettings) -> Standing {
+        self.decision.filter = self.decision.filter.max(finding.filter);
+        let rules = match &finding.rules {
+            Ok(rules) => rules,
+            Err(error) => {
+                let cause = error.to_string().into();
+                return self.fail(list, Reason::StoreFailed { list: list.name.clone(), cause });
             }
-            return Standing::Decides;
+        };
+        for rule in rules {
+            match self.message.holding(rule) {
+                Holding::Holds => return self.count(rule, &finding.version, origin, list),
+                Holding::Fails(Unmet::Unsigned(cause)) if self.unsigned.is_none() => {
+                    let list = list.name.clone();
+                    self.unsigned = Some(Reason::SignatureLacking { list, line: rule.line, cause });
+                }
+                Holding::Fails(_) => {}
+                Holding::AwaitsSignatures => return self.await_signatures(list),
+                Holding::Unknown(cause) => return self.fail(list, Reason::SignatureUnknown(cause)),
+            }
         }
-        _ => return Standing::NoMatch,
-    };
-    let found = Match {
-        origin,
-        list: list.name.clone(),
-        version: finding.version.clone(),
-        dry_run: list.dry_run || rule.action == Action::Warn,
-        rule: rule.clone(),
-    };
-    let outranks = |held: &Option<Match>| {
-        held.as_ref().is_none_or(|held| importance(&found) > importance(held))
-    };
-    if found.dry_run {
-        if outranks(&decision.dry_run) {
-            decision.dry_run = Some(found);
+        Standing::NoMatch
+    }
+
+    fn fail(&mut self, list: &ListSettings, reason: Reason) -> Standing {
+        if list.dry_run {
+            return Standing::NoMatch;
         }
-        return Standing::OnlyLogged;
+        if self.decision.verdict < Verdict::Defer {
+            self.decision.overrule(Verdict::Defer, reason);
+            self.decision.matched = None;
+        }
+        Standing::Decides
     }
-    let verdict = Verdict::from(rule.action);
-    if verdict > decision.verdict
-        || (decision.verdict == Verdict::Accept && outranks(&decision.matched))
-    {
-        decision.verdict = verdict;
-        decision.matched = Some(found);
-        decision.reason = None;
+
+    fn await_signatures(&mut self, list: &ListSettings) -> Standing {
+        let (need, standing) = if list.dry_run {
+            (SignatureNeed::ForLog, Standing::OnlyLogged)
+        } else {
+            (SignatureNeed::ForVerdict, Standing::Decides)
+        };
+        self.decision.signature_need = self.decision.signature_need.max(need);
+        standing
     }
-    if rule.action == Action::Dunno { Standing::PassesOn } else { Standing::Decides }
+
+    fn count(
+        &mut self,
+        rule: &Rule,
+        version: &Arc<str>,
+        origin: Origin,
+        list: &ListSettings,
+    ) -> Standing {
+        let decision = &mut self.decision;
+        let found = Match {
+            origin,
+            list: list.name.clone(),
+            version: version.clone(),
+            dry_run: list.dry_run || rule.action == Action::Warn,
+            rule: rule.clone(),
+        };
+        let outranks = |held: &Option<Match>| {
+            held.as_ref().is_none_or(|held| importance(&found) > importance(held))
+        };
+        if found.dry_run {
+            if outranks(&decision.dry_run) {
+                decision.dry_run = Some(found);
+            }
+            return Standing::OnlyLogged;
+        }
+        let verdict = Verdict::from(rule.action);
+        if verdict > decision.verdict
+            || (decision.verdict == Verdict::Accept && outranks(&decision.matched))
+        {
+            decision.verdict = verdict;
+            decision.matched = Some(found);
+            decision.reason = None;
+        }
+        if rule.action == Action::Dunno { Standing::PassesOn } else { Standing::Decides }
+    }
+
+    fn finish(self, exemption: Option<&Reason>) -> Decision {
+        let Self { mut decision, unsigned, .. } = self;
+        let outranks_match = |dry_run: &Match| {
+            decision.matched.is_none()
+                || dry_run.rule.action.blocks()
+                || dry_run.rule.action == Action::Warn
+        };
+        if decision.verdict == Verdict::Accept
+            && decision.dry_run.as_ref().is_some_and(outranks_match)
+        {
+            decision.matched = decision.dry_run.take();
+        }
+        // No signature can make a verdict less severe than another subject has made it.
+        if decision.verdict == Verdict::Reject {
+            decision.signature_need = SignatureNeed::None;
+        }
+        if decision.reason.is_none() {
+            let exemption = exemption.filter(|_| decision.verdict == Verdict::Accept);
+            decision.reason = unsigned.or_else(|| exemption.cloned());
+        }
+        decision
+    }
 }
 
 /// How much a match is worth reporting.

@@ -10,9 +10,9 @@ use std::path::Path;
 use super::failure::{BadLines, LoadError, Refusal};
 use super::version::Version;
 use crate::address::Address;
-use crate::blocklist::Depth;
+use crate::blocklist::{Depth, Query};
 use crate::parse::{Parsed, Parser, Problem, Severity, Topic, likely_cause};
-use crate::rule::{Rule, sample_senders};
+use crate::rule::{Rule, Sender, sample_senders};
 use crate::store::disk::{LineCounts, PlacedChunk};
 use crate::text::counted;
 
@@ -116,8 +116,9 @@ fn hidden_block(version: &Version, line: u64, parsed: &Parsed) -> Option<Rule> {
     let (kind, key) = parsed.entries().next()?;
     let sender = Address::from_envelope(sample_senders(kind, key).first()?);
     let protected = &version.store.options().protected;
-    let finding = version.blocklist.look_up(&sender, protected, Depth::Explanation).ok()?;
-    let mut rules = finding.rules.ok()?.into_iter();
+    let sender = Sender::Address(&sender);
+    let query = Query { sender, scope: None, protected, depth: Depth::Explanation };
+    let mut rules = version.blocklist.look_up(query).ok()?.rules.ok()?.into_iter();
     let winner = rules.next()?;
     let runner_up = rules.next()?;
     if winner.line == line && runner_up.action.blocks() { Some(runner_up) } else { None }
@@ -161,7 +162,9 @@ pub fn overruled(version: &Version, enough: usize) -> io::Result<Vec<Complaint>>
         found.extend(disagreements(&rules));
         if found.len() < enough { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
+    // A line with several recipients can lose for each.
     found.sort_by_key(|complaint| complaint.line);
+    found.dedup();
     Ok(found)
 }
 
@@ -169,8 +172,9 @@ pub fn overruled(version: &Version, enough: usize) -> io::Result<Vec<Complaint>>
 fn disagreements(rules: &[Rule]) -> Vec<Complaint> {
     let mut winners = HashMap::new();
     let mut complaints = Vec::new();
-    for rule in rules {
-        let winner: &Rule = winners.entry(&rule.key).or_insert(rule);
+    for rule in rules.iter().filter(|rule| !rule.scoped_key().is_stand_in()) {
+        let winner: &Rule =
+            winners.entry((&rule.key, &rule.scope, &rule.conditions)).or_insert(rule);
         if winner.action != rule.action {
             let cause = format!(
                 "says {}, but line {} has the same entry and wins with {}",

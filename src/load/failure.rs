@@ -7,6 +7,7 @@ use rustix::io::Errno;
 
 use crate::limits::LIST_BYTES;
 use crate::parse::TextError;
+use crate::rule::PatternsError;
 use crate::store::disk::BuildError;
 use crate::text::grouped;
 
@@ -93,7 +94,7 @@ pub enum Refusal {
     NotAList(String),
     /// The limit that its globs and expressions pass.
     #[error("{0}")]
-    Patterns(String),
+    Patterns(PatternsError),
     #[error("{0}")]
     NotUnderstood(BadLines),
     #[error("{0}")]

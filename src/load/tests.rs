@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::*;
 use crate::address::Address;
-use crate::blocklist::Depth;
+use crate::blocklist::{Depth, Query};
 use crate::config::ListFile;
 use crate::parse::{Context, Dialect, Format, Lines, Options, Parser};
-use crate::rule::{Kinds, Rule, for_each_key};
+use crate::rule::{Kinds, Rule, Sender, for_each_key};
 use crate::store::disk::{StateFolder, Workspace};
 
 fn random_line(rng: &mut fastrand::Rng) -> String {
@@ -27,7 +27,8 @@ fn random_line(rng: &mut fastrand::Rng) -> String {
         5..8 => {
             let others = (0..rng.u32(60..1500))
                 .map(|_| format!("u{}@d{}.test", rng.u32(..900), rng.u32(..300)));
-            others.collect::<Vec<_>>().join(", ") + ["", " OK", " 451 wait"][rng.usize(..3)]
+            others.collect::<Vec<_>>().join(", ")
+                + ["", " OK", " 451 wait", " to=amy@our.test,our.test"][rng.usize(..4)]
         }
         8..200 => format!("  {key}"),
         200..400 => format!("\t550 continued {}", rng.u32(..)),
@@ -35,6 +36,10 @@ fn random_line(rng: &mut fastrand::Rng) -> String {
         600..700 => format!("{key} DEFER later"),
         700..800 => format!("{key}, u{}@d5.test", rng.u32(..60)),
         800..1000 => ["", "# note", "   ", "nonsense"][rng.usize(..4)].into(),
+        1000..1200 => format!("{key} until=2027-01-{:02} TAG", rng.u32(1..29)),
+        1200..1400 => format!("{key} to=amy@our.test"),
+        1400..1450 => "  client=192.0.2.0/24,".into(),
+        1450 => format!("{key} signed=pal.test OK"),
         _ => key,
     }
 }
@@ -58,7 +63,7 @@ fn edit(lines: &mut Vec<String>, rng: &mut fastrand::Rng) {
     }
 }
 
-/// The first rule for each key, from one pass over the whole text.
+/// The first rule without conditions for each key, from one pass over the whole text.
 fn naive(text: &str, options: &Options) -> HashMap<String, Rule> {
     let mut parser = Parser::new(options, Dialect::Lines);
     let mut rules = HashMap::new();
@@ -68,17 +73,20 @@ fn naive(text: &str, options: &Options) -> HashMap<String, Rule> {
         number += text[counted..line.start].matches('\n').count() as u64;
         counted = line.start;
         let parsed = parser.parse(&line);
-        for entry in parsed.entries() {
-            rules.entry(entry.1.to_string()).or_insert_with(|| parsed.rule(entry, number, options));
+        for entry in parsed.keys_where(|_| parsed.always_counts()) {
+            rules
+                .entry(entry.key.to_string())
+                .or_insert_with(|| parsed.rule(entry, number, options));
         }
     }
     rules
 }
 
-fn winner(version: &Version, address: &Address) -> Option<Rule> {
+fn rules(version: &Version, address: &Address, scope: Option<&str>) -> Vec<Rule> {
     let protected = &version.store.options().protected;
-    let finding = version.blocklist.look_up(address, protected, Depth::Verdict).unwrap();
-    finding.rules.unwrap().into_iter().next()
+    let sender = Sender::Address(address);
+    let query = Query { sender, scope, protected, depth: Depth::Verdict };
+    version.blocklist.look_up(query).unwrap().rules.unwrap()
 }
 
 fn assert_same(
@@ -87,6 +95,7 @@ fn assert_same(
     rng: &mut fastrand::Rng,
 ) -> Vec<(Address, Option<Rule>)> {
     assert_eq!((edited.id(), edited.entries()), (fresh.id(), fresh.entries()));
+    assert_eq!(edited.blocklist.summary.has_signed, fresh.blocklist.summary.has_signed);
     assert_eq!(edited.blocklist.patterns.rules(), fresh.blocklist.patterns.rules());
     let complaints = |version| Complaints::of(version, usize::MAX).unwrap().shown;
     let mut both = [complaints(edited), complaints(fresh)];
@@ -99,9 +108,11 @@ fn assert_same(
         Address::new(&format!("u{}", rng.u32(..62)), &format!("d{}.test", rng.u32(..310)))
     });
     let compare = |address| {
-        let rule = winner(edited, &address);
-        assert_eq!(rule, winner(fresh, &address));
-        (address, rule)
+        for scope in [None, Some("amy@our.test"), Some("amy@")] {
+            assert_eq!(rules(edited, &address, scope), rules(fresh, &address, scope));
+        }
+        let winner = rules(edited, &address, None).into_iter().find(|it| it.conditions.is_none());
+        (address, winner)
     };
     common.chain(others).map(compare).collect()
 }
@@ -191,8 +202,8 @@ fn an_edit_at_any_chunk_boundary_can_continue_the_line_before() {
         let (before, after) = text.split_at(placed.position() as usize);
         fs::write(&list.path, [before, "# why\n  OK\n", after].concat()).unwrap();
         let edited = loader.load(Some(&base)).unwrap();
-        let rule =
-            winner(&edited, &Address::from_envelope(before.lines().last().unwrap())).unwrap();
+        let address = Address::from_envelope(before.lines().last().unwrap());
+        let rule = &rules(&edited, &address, None)[0];
         assert_eq!(
             (rule.action.name(), rule.line, edited.store.has_overlay()),
             ("allow", placed.lines_before(), true)

@@ -35,6 +35,7 @@ impl Version {
             version: store.id().into(),
             entries: store.text().counts().entries,
             kinds: store.kinds(),
+            has_signed: store.has_signed(),
             feed: store.options().feed,
         };
         let store = Arc::new(store);

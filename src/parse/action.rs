@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use super::conditions;
 use super::options::{Dialect, Format};
 use super::problem::{Problem, Topic};
 use crate::rule::{Action, Reply};
@@ -95,6 +96,11 @@ pub fn read<'a>(
 /// True if the text starts with an action of ours or of Postfix.
 pub fn starts_with_action(text: &str) -> bool {
     !text.is_empty() && (known(text).is_some() || is_postfix_word(split_action(text).0))
+}
+
+/// True if the text starts with what may follow a key: a condition or an action.
+pub fn starts_with_value(text: &str) -> bool {
+    starts_with_action(text) || conditions::starts(text)
 }
 
 /// The reply for an action with the code and text of a [`Written`].

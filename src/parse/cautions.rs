@@ -7,8 +7,10 @@ use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 use super::options::Options;
 use super::problem::Problem;
 use crate::address::Address;
+use crate::limits::LINE_ENTRIES;
 use crate::rule::feed::Overreach;
 use crate::rule::{Action, Kind};
+use crate::text::grouped;
 
 const IF_YOU_MEAN_IT: &str = "put it in a list of your own if you mean it";
 
@@ -34,8 +36,20 @@ pub fn not_for_feeds(key: &str, overreach: Overreach) -> Problem {
         Overreach::PublicSuffix => "a whole public suffix",
         Overreach::NullSender => "every bounce",
         Overreach::LocalPart => "a local part at every domain",
+        Overreach::Login => "a login",
     };
     Problem::ignored(key, &format!("covers {covered}, which a feed may not block"), IF_YOU_MEAN_IT)
+}
+
+pub fn conditions_not_for_feeds(text: &str) -> Problem {
+    let cause = "has a condition other than until=, which a feed may not use";
+    Problem::ignored(text, cause, IF_YOU_MEAN_IT)
+}
+
+pub fn too_many_entries(first_key: &str) -> Problem {
+    let limit = grouped(LINE_ENTRIES as u64);
+    let cause = format!("starts a line whose keys times recipients pass the limit of {limit}");
+    Problem::not_understood(first_key, &cause, "split it over several lines")
 }
 
 pub struct Cautions<'a> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Chain, Cursor, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -48,27 +48,26 @@ pub fn read_to_string(path: &Path) -> io::Result<String> {
     io::read_to_string(as_utf8(File::open(path)?, BadBytes::Replace))
 }
 
-/// As [`String::from_utf8_lossy`], which is much slower on text that is valid.
-#[inline]
-pub fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
-    match std::str::from_utf8(bytes) {
-        Ok(text) => text.into(),
-        Err(_) => String::from_utf8_lossy(bytes),
-    }
-}
-
 pub fn decode<R: Read + Send>(file: R, format: Format) -> Result<impl Read + Send, TextError> {
     // JSON must be valid throughout; elsewhere bad bytes are dealt with line by line.
     let bad_bytes = if format == Format::Json { BadBytes::Replace } else { BadBytes::Keep };
     let mut decoded = as_utf8(file, bad_bytes);
-    let mut head = Vec::new();
-    decoded.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+    let head = read_head(&mut decoded)?;
     if let Some(cause) = not_a_list(&head) {
         return Err(TextError::Refused(cause.into()));
     }
-    let count = |byte| memchr::memchr_iter(byte, &head).count();
-    let carriage_returns = count(b'\r') > 2 * count(b'\n');
-    Ok(LineFeeds { reader: Cursor::new(head).chain(decoded), carriage_returns })
+    Ok(LineFeeds::after(head, decoded))
+}
+
+/// Text whose lines end in line feeds, even if the file ends them with carriage returns.
+pub fn with_line_feeds(mut text: impl Read) -> io::Result<impl Read> {
+    Ok(LineFeeds::after(read_head(&mut text)?, text))
+}
+
+fn read_head(text: impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    text.take(HEAD_BYTES).read_to_end(&mut head)?;
+    Ok(head)
 }
 
 /// The line as text, without the invisible marks and odd spaces that copying brings along.
@@ -114,8 +113,16 @@ fn not_a_list(head: &[u8]) -> Option<&'static str> {
 /// Ends lines with line feeds in a file that ends them with carriage returns, as Excel for
 /// the Mac can.
 struct LineFeeds<R> {
-    reader: R,
+    reader: Chain<Cursor<Vec<u8>>, R>,
     carriage_returns: bool,
+}
+
+impl<R: Read> LineFeeds<R> {
+    fn after(head: Vec<u8>, rest: R) -> Self {
+        let count = |byte| memchr::memchr_iter(byte, &head).count();
+        let carriage_returns = count(b'\r') > 2 * count(b'\n');
+        Self { reader: Cursor::new(head).chain(rest), carriage_returns }
+    }
 }
 
 impl<R: Read> Read for LineFeeds<R> {

@@ -12,7 +12,7 @@
 
 use std::net::IpAddr;
 
-use super::action::starts_with_action;
+use super::action::starts_with_value;
 use super::expression;
 use super::mailbox::{self, MailboxPosition};
 use super::options::{Dialect, Format};
@@ -90,7 +90,7 @@ impl<'a> Shape<'a> {
         if matches!(dialect, Dialect::Postfix | Dialect::Rspamd) {
             return Ok(Self::one(Form::Single, word, rest));
         }
-        let has_action = starts_with_action(rest);
+        let has_action = starts_with_value(rest);
         match spamassassin::keyword(word, rest, has_action) {
             Some(Keyword::Senders(action)) => Ok(Self::words(Form::SpamAssassin(action), rest)),
             Some(Keyword::Setting) => {

@@ -8,7 +8,7 @@ use super::problem::Problem;
 use super::quotes::{closing, without_prefix};
 use crate::address::{Address, MAX_DOMAIN, NULL_SENDER, is_atom_byte, push_domain, push_folded};
 use crate::limits::{ADDRESS_BYTES, PATTERN_BYTES};
-use crate::rule::Kind;
+use crate::rule::{Kind, LOGIN_PREFIX, push_login_key};
 use crate::text::is_unprintable;
 
 /// Appends the entry's key to `out`. A full address is also left in `address`.
@@ -31,6 +31,9 @@ fn unusual_entry(written: &str, address: &mut Address, out: &mut String) -> Resu
         return Ok(Kind::Null);
     }
     check_characters(written)?;
+    if is_login(written) {
+        return login_entry(written, out);
+    }
     let entry = without_prefix(without_prefix(written, "mailto:"), "smtp:");
     // Exim ends a look-up file's key with a colon.
     let entry = entry.strip_suffix(':').filter(|key| key.contains(['@', '.'])).unwrap_or(entry);
@@ -68,6 +71,25 @@ fn unusual_entry(written: &str, address: &mut Address, out: &mut String) -> Resu
         (Some(local), _) => split_entry(written, local, domain, address, out),
         (None, _) => domain_entry(written, domain, out),
     }
+}
+
+pub fn is_login(entry: &str) -> bool {
+    without_prefix(entry, LOGIN_PREFIX).len() < entry.len()
+}
+
+fn login_entry(entry: &str, out: &mut String) -> Result<Kind, Problem> {
+    let written = without_prefix(entry, LOGIN_PREFIX);
+    let quoted = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let name = quoted.unwrap_or(written);
+    let login = Address::of_login(name);
+    let has_marks =
+        quoted.is_none() && name.contains(['*', '?', '"', '<', '>', '(', ',', ';', ' ']);
+    if has_marks || login.local().is_empty() || name.ends_with('@') || name.len() > ADDRESS_BYTES {
+        let fix = "write login:carl or login:carl@our.example, with no space or wildcard";
+        return Err(Problem::not_understood(entry, "does not name one login", fix));
+    }
+    push_login_key(login.local(), login.domain(), out);
+    Ok(Kind::Login)
 }
 
 pub fn check_characters(entry: &str) -> Result<(), Problem> {

@@ -3,7 +3,8 @@
 //! The first word is the key whenever it could be one, or an action follows it. A mistake the
 //! other way would list an address from a reply or a note, which is usually the site's own.
 
-use super::action::starts_with_action;
+use super::action::{starts_with_action, starts_with_value};
+use super::key::is_login;
 use super::problem::Problem;
 use super::quotes::{closing, find_unquoted, split_word};
 use crate::address::{NULL_SENDER, push_domain};
@@ -41,7 +42,7 @@ pub fn read(text: &str, position: MailboxPosition) -> Result<Mailbox<'_>, Proble
     if name.is_empty() || is_quoted(name) {
         return Ok(named);
     }
-    if starts_with_action(rest) {
+    if starts_with_value(rest) {
         if is_title_case(name) {
             let cause = "could be a name, or a key and an action";
             let fix = "put a name in quotes, or write a key in lower case";
@@ -69,6 +70,7 @@ pub fn read(text: &str, position: MailboxPosition) -> Result<Mailbox<'_>, Proble
 pub fn looks_like_key(word: &str) -> bool {
     let is_initials = || word.ends_with('.') && word.split('.').all(|part| part.len() <= 1);
     word.contains(['@', '*', '?', '/'])
+        || is_login(word)
         || (word.trim_end_matches('.').contains(['.', '。']) && !is_initials())
 }
 

@@ -7,6 +7,7 @@
 mod action;
 mod cautions;
 mod cells;
+mod conditions;
 mod continuation;
 mod csv;
 pub mod decode;

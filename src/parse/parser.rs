@@ -1,7 +1,11 @@
 //! One logical line, turned into entries and complaints: its keys, then its value.
 
+use std::sync::Arc;
+
 use super::action::{self, Written};
 use super::cautions::{self, Cautions};
+use super::conditions::{self, ConditionReader};
+use super::continuation::Continuation;
 use super::decode::readable;
 use super::grammar::{self, Form, Shape};
 use super::lines::{Flaw, Line};
@@ -11,7 +15,7 @@ use super::problem::{Problem, Severity};
 use super::quotes::{is_blank_or_comment, without_comment};
 use super::{expression, key};
 use crate::address::Address;
-use crate::limits::LINE_BYTES;
+use crate::limits::{LINE_BYTES, LINE_ENTRIES};
 use crate::rule::{Action, Kind, feed, is_public_suffix};
 
 pub struct Parser<'a> {
@@ -108,9 +112,12 @@ impl<'a> Parser<'a> {
             return;
         }
         let mut other = Self::trusting(self.options, self.dialect);
+        let mut allowed = Continuation::after(parts.first().unwrap_or(&""), Dialect::Lines);
         for &(lines_below, line) in lines.iter().skip(1) {
+            let is_in_conditions = allowed == Continuation::Values;
+            allowed = allowed.take(line).unwrap_or(Continuation::Nothing);
             let first = line.split_whitespace().next().unwrap_or_default();
-            if !first.ends_with('.') && other.is_entry(first.as_bytes()) {
+            if !is_in_conditions && !first.ends_with('.') && other.is_entry(first.as_bytes()) {
                 let cause =
                     "looks like an entry, but it is indented, so it only continues the line before";
                 let warning = Problem::warning(first, cause, "remove its indent");
@@ -132,15 +139,18 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         let shape = Shape::of(text, self.dialect)?;
+        if !matches!(shape.form, Form::Plain(_) | Form::Expression) {
+            conditions::check_none_in(shape.keys())?;
+        }
         if let Err(problem) = self.read_value(&shape) {
             // A line with no key either is better explained by that.
             return Err(self.read_key(shape.first, shape.form, 0).err().unwrap_or(problem));
         }
         for written in shape.keys() {
-            let start = self.parsed.start_key();
+            let start = self.parsed.keys.start();
             match (self.read_key(written, shape.form, start), shape.form) {
                 (Ok(kind @ (Kind::Address | Kind::TaggedAddress)), form) => {
-                    self.parsed.keep_key(kind);
+                    self.parsed.keys.keep(kind);
                     if form != Form::Plain(kind) {
                         self.admit_original(start);
                     }
@@ -161,7 +171,11 @@ impl<'a> Parser<'a> {
     /// Reads all that follows the keys.
     #[inline]
     fn read_value(&mut self, shape: &Shape<'_>) -> Result<(), Problem> {
-        let named = action::read(shape.value, self.dialect, &mut self.parsed.problems)?;
+        let mut value = shape.value;
+        if !value.is_empty() && value.contains('=') {
+            value = self.read_conditions(shape)?;
+        }
+        let named = action::read(value, self.dialect, &mut self.parsed.problems)?;
         self.parsed.has_action = named.is_some();
         let mut written = named.unwrap_or(Written::plain(match shape.form {
             Form::SpamAssassin(Some(implied)) => implied,
@@ -177,10 +191,32 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Returns what follows them.
+    fn read_conditions<'t>(&mut self, shape: &Shape<'t>) -> Result<&'t str, Problem> {
+        let mut rest = shape.value;
+        let mut reader = ConditionReader {
+            options: self.options,
+            dialect: self.dialect,
+            address: &mut self.address,
+        };
+        let found = reader.read(&mut rest, &mut self.parsed.scopes)?;
+        conditions::check_none_in(rest.split([' ', '\t', ',', ':']))?;
+        if !found.is_empty() {
+            self.parsed.conditions = Some(Arc::new(found));
+        }
+        if self.options.feed && self.parsed.is_for_some_mail() {
+            return Err(cautions::conditions_not_for_feeds(shape.value));
+        }
+        if self.parsed.scopes().len() * shape.keys().count() > LINE_ENTRIES {
+            return Err(cautions::too_many_entries(shape.first));
+        }
+        Ok(rest)
+    }
+
     /// Appends the canonical key at `start`, without keeping it yet.
     #[inline(always)]
     fn read_key(&mut self, written: &str, form: Form, start: usize) -> Result<Kind, Problem> {
-        let keys = &mut self.parsed.keys;
+        let keys = &mut self.parsed.keys.text;
         let kind = match form {
             Form::Expression => return self.read_expression(written, start),
             Form::Plain(kind) => {
@@ -201,9 +237,9 @@ impl<'a> Parser<'a> {
         if source.contains('\u{fffd}') {
             key::check_characters(source)?;
         }
-        self.parsed.keys.extend(["/", source, "/"]);
+        self.parsed.keys.text.extend(["/", source, "/"]);
         if self.thorough {
-            let warning = expression::check(&self.parsed.keys[start..])?;
+            let warning = expression::check(&self.parsed.keys.text[start..])?;
             self.parsed.problems.extend(warning);
         }
         Ok(Kind::Expression)
@@ -213,7 +249,7 @@ impl<'a> Parser<'a> {
     #[inline]
     fn scope_domain(&mut self, written: &str, start: usize) -> Result<Kind, Problem> {
         let parsed = &mut self.parsed;
-        let domain = &parsed.keys[start..];
+        let domain = &parsed.keys.text[start..];
         let is_bare_suffix = !parsed.has_action && is_public_suffix(domain);
         if !parsed.has_action && !is_bare_suffix && !domain.contains('.') {
             return Err(key::not_an_entry(written));
@@ -222,7 +258,7 @@ impl<'a> Parser<'a> {
             parsed.problems.push(cautions::bare_suffix(domain));
         }
         if is_bare_suffix || !self.options.subdomains {
-            parsed.keys.insert(start, '@');
+            parsed.keys.text.insert(start, '@');
             return Ok(Kind::ExactDomain);
         }
         Ok(Kind::Domain)
@@ -232,17 +268,18 @@ impl<'a> Parser<'a> {
     #[inline]
     fn admit(&mut self, kind: Kind, start: usize) {
         let parsed = &mut self.parsed;
-        let key = &parsed.keys[start..];
+        let key = &parsed.keys.text[start..];
         let action = parsed.wording.action;
         if self.options.feed
             && let Some(overreach) = feed::overreach(kind, key, action)
         {
             return parsed.problems.push(cautions::not_for_feeds(key, overreach));
         }
-        if self.thorough {
+        // Blocking a whole provider for some mailboxes, or for some of its mail, is no accident.
+        if self.thorough && !(kind.is_domain() && parsed.is_for_some_mail()) {
             parsed.problems.extend(self.cautions.about(kind, key, action));
         }
-        parsed.keep_key(kind);
+        parsed.keys.keep(kind);
     }
 
     /// A forwarder's SRS address changes daily, so an entry for one also lists the sender in it.
@@ -250,17 +287,17 @@ impl<'a> Parser<'a> {
     fn admit_original(&mut self, start: usize) {
         let parsed = &mut self.parsed;
         let Some(original) = self.address.originals().last() else { return };
-        parsed.problems.push(cautions::forwarded(&parsed.keys[start..], &original));
-        original.push_key(original.mailbox(), &mut parsed.keys);
+        parsed.problems.push(cautions::forwarded(&parsed.keys.text[start..], &original));
+        original.push_key(original.mailbox(), &mut parsed.keys.text);
         let is_tagged = original.untagged().is_some();
-        parsed.keep_key(if is_tagged { Kind::TaggedAddress } else { Kind::Address });
+        parsed.keys.keep(if is_tagged { Kind::TaggedAddress } else { Kind::Address });
     }
 }
 
 /// Fails for a key of a kind that lines of this form do not hold.
 fn check_place(written: &str, kind: Kind, key: &str, form: Form) -> Result<(), Problem> {
     let is_in_place = match (form, kind) {
-        (Form::Mailboxes, Kind::Address | Kind::TaggedAddress) => true,
+        (Form::Mailboxes, Kind::Address | Kind::TaggedAddress | Kind::Login) => true,
         (Form::Mailboxes, _) => kind != Kind::Domain && key.contains('.'),
         (Form::Hosts, Kind::Domain) if is_this_host(key) => {
             let cause = "is a hosts file's name for this machine, not a sender";

@@ -7,7 +7,7 @@ pub mod policy;
 
 use crate::judge::{Abilities, Answer, Message, Question};
 use crate::rule::Reply;
-use crate::text::shortened;
+use crate::text::{lossy_text, shortened};
 
 /// No queue id or client address is nearly this long.
 const MAX_LABEL_BYTES: usize = 128;
@@ -53,6 +53,19 @@ pub trait Session {
     fn is_mid_message(&self) -> bool;
 }
 
+/// Undoes an MTA's escapes, each a mark and a byte's number in so many digits.
+fn unescaped(mut text: &[u8], mark: u8, radix: u32, digits: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while let [first, rest @ ..] = text {
+        let number = rest.get(..digits).filter(|_| *first == mark);
+        let escaped =
+            number.and_then(|it| u8::from_str_radix(str::from_utf8(it).ok()?, radix).ok());
+        bytes.push(escaped.unwrap_or(*first));
+        text = if escaped.is_some() { &rest[digits..] } else { rest };
+    }
+    bytes
+}
+
 fn label(bytes: &[u8]) -> String {
-    shortened(&String::from_utf8_lossy(bytes), MAX_LABEL_BYTES).into()
+    shortened(&lossy_text(bytes), MAX_LABEL_BYTES).into()
 }

@@ -1,7 +1,7 @@
 //! What a feed, which is a list that somebody else writes, may not do.
 //!
-//! It may not allow a sender, choose an action or a reply, or block far more than it names.
-//! These guards catch accidents, not malice.
+//! It may not allow a sender, choose an action or a reply, name this site's users or clients, or
+//! block far more than it names. These guards catch accidents, not malice.
 
 use super::patterns::pattern_matches;
 use super::sample::{ANY_LABEL, ANY_LOCAL};
@@ -15,6 +15,7 @@ pub enum Overreach {
     PublicSuffix,
     NullSender,
     LocalPart,
+    Login,
 }
 
 /// True if a feed's `[[list]]` may have this action.
@@ -40,6 +41,7 @@ pub fn counts(action: Action) -> bool {
 /// Why a feed's entry must be left out, if it must.
 pub fn overreach(kind: Kind, key: &str, action: Action) -> Option<Overreach> {
     match kind {
+        Kind::Login => Some(Overreach::Login),
         _ if action == Action::Dunno => None,
         Kind::Null => Some(Overreach::NullSender),
         Kind::Local | Kind::TaggedLocal => Some(Overreach::LocalPart),

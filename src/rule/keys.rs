@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::address::{Address, NULL_SENDER};
 
-/// The form of an entry. No two kinds share a key's text.
+pub const LOGIN_PREFIX: &str = "login:";
+
+/// The form of an entry. No two kinds share a key's text. The order is stored in Redis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -30,6 +32,8 @@ pub enum Kind {
     Null,
     Glob,
     Expression,
+    /// `login:carl`
+    Login,
 }
 
 impl Kind {
@@ -49,7 +53,8 @@ pub struct Kinds(u16);
 impl Kinds {
     pub const ALL: Self = Self(u16::MAX);
     pub const ADDRESSES: Self = Self(1 << Kind::TaggedAddress as u16 | 1 << Kind::Address as u16);
-    const DOMAINS: Self = Self(
+    pub const LOCALS: Self = Self(1 << Kind::TaggedLocal as u16 | 1 << Kind::Local as u16);
+    pub const DOMAINS: Self = Self(
         1 << Kind::ExactDomain as u16 | 1 << Kind::Subdomains as u16 | 1 << Kind::Domain as u16,
     );
 
@@ -59,6 +64,10 @@ impl Kinds {
 
     pub fn contains(self, kind: Kind) -> bool {
         self.0 & (1 << kind as u16) != 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0 == 0
     }
 
     fn overlaps(self, other: Self) -> bool {
@@ -71,6 +80,93 @@ impl Kinds {
 
     pub fn intersection(self, other: Self) -> Self {
         Self(self.0 & other.0)
+    }
+}
+
+/// The kinds that a list holds, so that no other key is put to its filter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListKinds {
+    /// Of the entries for everyone.
+    #[serde(rename = "kinds")]
+    pub general: Kinds,
+    /// Of the entries with `to=`.
+    #[serde(default, skip_serializing_if = "Kinds::is_empty")]
+    pub scoped: Kinds,
+    /// Of the values of `to=`.
+    #[serde(default, skip_serializing_if = "Kinds::is_empty")]
+    pub scopes: Kinds,
+}
+
+impl ListKinds {
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            general: self.general.union(other.general),
+            scoped: self.scoped.union(other.scoped),
+            scopes: self.scopes.union(other.scopes),
+        }
+    }
+
+    pub fn of_entries_for(self, scope: Option<&str>) -> Kinds {
+        if scope.is_some() { self.scoped } else { self.general }
+    }
+}
+
+/// What a list is asked about.
+#[derive(Clone, Copy, Debug)]
+pub enum Sender<'a> {
+    Address(&'a Address),
+    /// The name that a user logged in with, whose domain may be empty.
+    Login(&'a Address),
+}
+
+impl Sender<'_> {
+    /// Visits its keys of the given kinds, the most specific first.
+    #[inline]
+    pub fn for_each_key(
+        self,
+        kinds: Kinds,
+        scratch: &mut String,
+        mut visit: impl FnMut(Kind, &str),
+    ) {
+        match self {
+            Self::Address(address) => for_each_key(address, kinds, scratch, visit),
+            Self::Login(login) if kinds.contains(Kind::Login) => {
+                let mut offer = |name, domain| {
+                    scratch.clear();
+                    push_login_key(name, domain, scratch);
+                    visit(Kind::Login, scratch);
+                };
+                if !login.domain().is_empty() {
+                    offer(login.local(), login.domain());
+                }
+                offer(login.local(), "");
+                // Windows puts the domain first.
+                if let Some((_, name)) = login.local().rsplit_once('\\') {
+                    offer(name, "");
+                }
+            }
+            Self::Login(_) => {}
+        }
+    }
+}
+
+pub fn push_login_key(name: &str, domain: &str, out: &mut String) {
+    out.extend([LOGIN_PREFIX, name]);
+    if !domain.is_empty() {
+        out.extend(["@", domain]);
+    }
+}
+
+/// True if the key of a domain entry is among the keys of addresses at this domain.
+pub fn domain_key_covers(key: &str, domain: &str) -> bool {
+    if let Some(exact) = key.strip_prefix('@') {
+        return exact == domain;
+    }
+    let Some(labels) = domain.strip_suffix(key) else { return false };
+    if key.starts_with('.') {
+        !labels.is_empty()
+    } else {
+        labels.is_empty() || labels.ends_with('.')
     }
 }
 
@@ -181,6 +277,16 @@ mod tests {
     #[test]
     fn kinds_that_a_list_lacks_are_not_offered() {
         assert_eq!(keys("a@b.test", Kinds::ADDRESSES), ["a@b.test"]);
+    }
+
+    #[test]
+    fn a_domain_key_covers_the_domains_that_offer_it() {
+        for domain in ["b.test", "m.b.test", "ab.test", "b.test.x", "test"] {
+            let offered = keys(&format!("a@{domain}"), Kinds::DOMAINS);
+            for key in ["b.test", "@b.test", ".b.test"] {
+                assert_eq!(domain_key_covers(key, domain), offered.contains(&key.into()));
+            }
+        }
     }
 
     #[test]

@@ -38,6 +38,7 @@ pub fn sample_senders(kind: Kind, key: &str) -> Vec<String> {
         Kind::Domain => format!("{ANY_LOCAL}@{key}"),
         Kind::Subdomains => format!("{ANY_LOCAL}@{ANY_LABEL}{key}"),
         Kind::TaggedLocal | Kind::Local => format!("{key}{ANY_LABEL}.invalid"),
+        Kind::Login => return Vec::new(),
         Kind::Glob | Kind::Expression => {
             let choices = [SampleChoice::First, SampleChoice::Last].into_iter();
             return choices.filter_map(|choice| pattern_sample(kind, key, choice)).collect();

@@ -6,10 +6,11 @@ pub mod redis;
 mod secret;
 mod spill;
 
+use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
-pub use candidate::Candidate;
+pub use candidate::{Candidate, Search};
 pub use secret::random_secret;
 pub use spill::Spill;
 
@@ -41,21 +42,25 @@ impl Store {
         }
     }
 
-    /// Up to `limit` of the candidates' rules, the winner first.
-    pub async fn find(
-        &self,
-        candidates: &[Candidate],
-        limit: usize,
-    ) -> Result<Vec<Rule>, StoreError> {
+    /// What the list's patterns call a scope. Redis holds only its digest.
+    pub fn name_of_scope<'a>(&self, scope: &'a str) -> Cow<'a, str> {
+        match self {
+            Self::Redis(store) => store.layout().disguise(scope).into(),
+            Self::Empty | Self::Disk(_) => scope.into(),
+        }
+    }
+
+    /// The candidates' rules, in their order. Of one key's, those with conditions come first.
+    pub async fn find(&self, search: &Search) -> Result<Vec<Rule>, StoreError> {
         match self {
             Self::Empty => Ok(Vec::new()),
             Self::Disk(store) => {
-                let found = store.find(candidates, limit).await;
+                let found = store.find(search).await;
                 found.map_err(|error| StoreError::Disk(Arc::new(error)))
             }
             Self::Redis(store) => {
                 // Boxed, so that its size is no cost to local look-ups.
-                let found = Box::pin(store.find(candidates, limit)).await;
+                let found = Box::pin(store.find(search)).await;
                 found.map_err(|failure| StoreError::Redis(Arc::new(failure)))
             }
         }

@@ -2,6 +2,7 @@
 
 pub mod fields;
 
+use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
 /// Characters that move the cursor, end a line, reorder text or cannot be seen.
@@ -47,7 +48,7 @@ pub fn is_bare(text: &str) -> bool {
 }
 
 /// At most `limit` bytes of the text, with an ellipsis where it was cut.
-pub fn shortened(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
@@ -61,6 +62,27 @@ pub fn escaped_name(name: &str) -> String {
         _ => format!("%{byte:02x}"),
     };
     name.bytes().map(safe).collect()
+}
+
+/// As [`String::from_utf8_lossy`], which is much slower on text that is valid.
+#[inline]
+pub fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => String::from_utf8_lossy(bytes),
+    }
+}
+
+/// Appends the text with its line ends as SMTP has them.
+pub fn push_with_crlf(out: &mut Vec<u8>, text: &[u8]) {
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', text) {
+        let line = &text[start..end];
+        out.extend_from_slice(line.strip_suffix(b"\r").unwrap_or(line));
+        out.extend_from_slice(b"\r\n");
+        start = end + 1;
+    }
+    out.extend_from_slice(&text[start..]);
 }
 
 pub fn count_lines(text: &[u8]) -> u64 {

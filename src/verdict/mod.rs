@@ -77,21 +77,23 @@ impl FilterOutcome {
     }
 }
 
-/// Where in a message an address stands.
+/// Where in a message an address or a name stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Envelope,
     From,
     Sender,
     ReplyTo,
+    Login,
 }
 
 impl Origin {
-    pub const ALL: [Self; 4] = [Self::Envelope, Self::From, Self::Sender, Self::ReplyTo];
+    pub const ALL: [Self; 5] =
+        [Self::Envelope, Self::From, Self::Sender, Self::ReplyTo, Self::Login];
     pub const HEADERS: [Self; 3] = [Self::From, Self::Sender, Self::ReplyTo];
 
     pub fn name(self) -> &'static str {
-        ["envelope", "From", "Sender", "Reply-To"][self as usize]
+        ["envelope", "From", "Sender", "Reply-To", "login"][self as usize]
     }
 
     pub fn of_header(name: &[u8]) -> Option<Self> {
@@ -121,6 +123,14 @@ pub enum Reason {
     LocalSubmission,
     StoreFailed {
         list: Arc<str>,
+        cause: Arc<str>,
+    },
+    /// An entry with `signed=` would decide, and the signature can be neither proved nor ruled out.
+    SignatureUnknown(Arc<str>),
+    /// An entry with `signed=` would have decided.
+    SignatureLacking {
+        list: Arc<str>,
+        line: u64,
         cause: Arc<str>,
     },
     OverLimit(&'static str),
@@ -153,6 +163,12 @@ impl Reason {
             Self::StoreFailed { list, cause } => {
                 format!("list {list} cannot answer: {cause}").into()
             }
+            Self::SignatureUnknown(cause) => {
+                format!("a signature cannot be verified now: {cause}").into()
+            }
+            Self::SignatureLacking { list, line, cause } => {
+                format!("line {line} of list {list} does not count: {cause}").into()
+            }
             Self::OverLimit(what) => (*what).into(),
             Self::TooCostly => "the message takes too long to check".into(),
             Self::SendSeparately => "recipient needs a transaction of its own".into(),
@@ -174,10 +190,16 @@ impl Reason {
         }
     }
 
+    /// True if the verdict is a defer because something that we depend on has failed.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::StoreFailed { .. } | Self::SignatureUnknown(_))
+    }
+
     /// The reply that goes with the reason when it refuses mail, unless the rule's own does.
     fn reply(&self, verdict: Verdict) -> Option<Reply> {
         Some(match self {
             Self::StoreFailed { .. }
+            | Self::SignatureUnknown(_)
             | Self::TooCostly
             | Self::UnknownRecipients
             | Self::NotOffered(_) => {
@@ -198,6 +220,16 @@ impl Reason {
     }
 }
 
+/// Why a decision has to be made again once the message's signatures are known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SignatureNeed {
+    #[default]
+    None,
+    /// A dry run's match depends on them.
+    ForLog,
+    ForVerdict,
+}
+
 /// The verdict for one recipient, and why.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Decision {
@@ -208,6 +240,7 @@ pub struct Decision {
     /// A dry run's match, when another list's match is behind the verdict.
     pub dry_run: Option<Match>,
     pub reason: Option<Reason>,
+    pub signature_need: SignatureNeed,
 }
 
 impl Decision {

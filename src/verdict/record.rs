@@ -29,6 +29,8 @@ pub struct Record<'a> {
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub client: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
+    pub login: Cow<'a, str>,
+    #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub queue_id: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub filter: Cow<'a, str>,
@@ -44,6 +46,8 @@ pub struct Record<'a> {
     pub line: Option<u64>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub rule: Cow<'a, str>,
+    #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
+    pub conditions: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub action: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "is_false")]
@@ -74,6 +78,7 @@ impl<'a> Record<'a> {
             record.version = Cow::Borrowed(&matched.version);
             record.line = Some(matched.rule.line);
             record.rule = Cow::Borrowed(&matched.rule.key);
+            record.conditions = matched.rule.conditions_text().into();
             record.action = matched.rule.action.name().into();
             record.dry_run = matched.dry_run;
         }

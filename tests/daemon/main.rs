@@ -5,6 +5,7 @@ mod support;
 
 mod check;
 mod commands;
+mod conditions;
 mod config;
 mod files;
 mod limits;
@@ -15,6 +16,7 @@ mod matching;
 mod milter;
 mod policy;
 mod reload;
+mod signatures;
 mod soak;
 mod state;
 mod writers;

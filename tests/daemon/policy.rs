@@ -1,23 +1,18 @@
 //! The policy protocol's rules.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 
-use crate::support::{Daemon, Site};
+use crate::support::{Daemon, Site, policy};
 
 const LIST: &str = "junk.test REJECT 100%\npal.test OK\nvoid.test DISCARD\nhold.test HOLD\ntag.test TAG\n\"a b\"@odd.test\n";
 
 fn open(daemon: &Daemon<'_>) -> TcpStream {
-    TcpStream::connect(daemon.listener("policy").trim_start_matches("inet:")).unwrap()
+    policy::open(&daemon.listener("policy"))
 }
 
-/// Asks as Exim does: one connection a request, half-closed. Attributes are separated by `|`.
 fn ask(daemon: &Daemon<'_>, attributes: &str) -> String {
-    let (mut stream, mut answer) = (open(daemon), String::new());
-    write!(stream, "request=smtpd_access_policy\n{}\n\n", attributes.replace('|', "\n")).unwrap();
-    stream.shutdown(Shutdown::Write).unwrap();
-    stream.read_to_string(&mut answer).unwrap();
-    answer.strip_prefix("action=").unwrap().strip_suffix("\n\n").unwrap().into()
+    policy::ask(&daemon.listener("policy"), attributes)
 }
 
 #[test]

@@ -15,13 +15,17 @@ fn site(sections: &str) -> Site {
 
 /// Starts Exim as the manual says, with `fallback` as the answer of a daemon that is down.
 pub fn start<'a>(host: &'a Host, fallback: &str) -> Server<'a> {
+    start_with(host, fallback, "")
+}
+
+pub fn start_with<'a>(host: &'a Host, fallback: &str, more_macros: &str) -> Server<'a> {
     let [rcpt, data] = snippets("exim", "Add the ACL statements");
     for (stage, statements) in [("rcpt", rcpt), ("data", data)] {
         let statements = statements.replace("{5s}{}{}", &format!("{{5s}}{{}}{{{fallback}}}"));
         host.write(&format!("/etc/exim4/bloomgate-{stage}.acl"), statements);
     }
     let [macros] = snippets("exim", "Include them");
-    exim::start(host, &macros)
+    exim::start(host, &(macros + more_macros))
 }
 
 #[test]

@@ -55,6 +55,8 @@ impl Host {
             ip address add {ADDRESS}/32 dev lo
             hostname mx.{DOMAIN}
             printf '127.0.0.1 localhost\n{ADDRESS} mx.{DOMAIN}\n' >/etc/hosts
+            rm -f /etc/resolv.conf
+            echo nameserver 127.0.0.1 >/etc/resolv.conf
             printf 'passwd: files\ngroup: files\nhosts: files\n' >/etc/nsswitch.conf"
         ));
         std::env::set_current_dir("/").unwrap();

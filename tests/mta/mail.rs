@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::smtp::{Replies, is_positive};
+use crate::support::dkim::Signers;
 
 pub const AMY: &str = "amy@our.example";
 pub const BOB: &str = "bob@our.example";
@@ -47,6 +48,14 @@ impl Mail {
 
     pub fn to(mut self, recipients: &[&'static str]) -> Self {
         self.recipients = recipients.to_vec();
+        self
+    }
+
+    /// Adds a signature with these tags.
+    pub fn signed(mut self, signers: &Signers, tags: &str) -> Self {
+        let text = self.text().replace('\n', "\r\n");
+        let signed = signers.sign(&text, tags);
+        self.headers.insert_str(0, &signed.strip_suffix(&text).unwrap().replace('\r', ""));
         self
     }
 

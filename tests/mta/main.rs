@@ -14,6 +14,7 @@ mod servers;
 mod smtp;
 
 mod access_tables;
+mod conditions;
 mod exim;
 mod postfix_milter;
 mod postfix_policy;

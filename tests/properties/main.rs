@@ -85,6 +85,8 @@ fn list() {
             &once,
             &often,
             &postfix,
+            b"\x00x.test to=a@b.test, \"c d\"@e.test,\n .f.test until=2027-03-01\n OK\nlogin:a@b\n",
+            b"\x08*@x.t* client=[::1]/9 signed=@p.test until=2027-03-01T10:00:00+01:00 450 x\n",
             b"\x02/a+@/iu SYMBOL:3\nx.test -1\n",
             b"\x03.*@x\\.test$\n^[a b]+@ OK\n",
             b"\x04id;mail\n1;\"a@x.test\"\n2;\"b\nc\";y.test\n",

@@ -91,6 +91,8 @@ impl Milter {
             let text = String::from_utf8_lossy(&data).trim_end_matches('\0').replace('\0', ": ");
             parts.push(match command {
                 b'c' => "accept".into(),
+                b'a' => "accept early".into(),
+                b's' => "skip".into(),
                 b'd' => "discard".into(),
                 b'y' => text,
                 b'h' => format!("add {text}"),
@@ -131,6 +133,37 @@ impl Milter {
     pub fn end(&mut self) -> String {
         self.send(b'E', &[]);
         self.answer()
+    }
+
+    /// Sends a whole message as far as the daemon wants it, in pieces of this size. Gives the last
+    /// answer, and how many bytes of the body were sent.
+    pub fn content(&mut self, text: &str, piece_bytes: usize) -> (String, usize) {
+        let (headers, body) = text.split_once("\r\n\r\n").unwrap();
+        let headers = headers.replace("\r\n ", "\n ").replace("\r\n\t", "\n\t");
+        for (name, value) in headers.split("\r\n").map(|field| field.split_once(':').unwrap()) {
+            let keeps_space = self.flags & 0x10_0000 != 0;
+            self.header(name, if keeps_space { value } else { &value[1..] });
+        }
+        if self.flags & 0x40 == 0 {
+            self.send(b'N', &[]);
+            match self.answer() {
+                answer if answer == "accept" => {}
+                last => return (last, 0),
+            }
+        }
+        let mut sent = 0;
+        let is_wanted = self.flags & 0x10 == 0;
+        for piece in body.as_bytes().chunks(piece_bytes).filter(|_| is_wanted) {
+            let len = (piece.len() as u32 + 1).to_be_bytes();
+            self.socket.write_all(&[&len[..], b"B", piece].concat()).unwrap();
+            sent += piece.len();
+            match self.answer().as_str() {
+                "accept" => {}
+                "skip" => break,
+                last => return (last.into(), sent),
+            }
+        }
+        (self.end(), sent)
     }
 
     /// The answer at the end, or the refusal of the last recipient if all were refused.

@@ -4,8 +4,11 @@
 #![allow(dead_code)]
 
 pub mod cases;
+pub mod dkim;
 pub mod milter;
+pub mod model;
 pub mod peers;
+pub mod policy;
 
 use std::fs::{self, File};
 use std::io::Write;

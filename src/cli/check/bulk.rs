@@ -12,7 +12,8 @@ use crate::cli::result::{CommandResult, Failure};
 use crate::judge::Message;
 use crate::limits::ADDRESS_BYTES;
 use crate::parallel::{in_parallel, threads};
-use crate::parse::decode::{BadBytes, as_utf8, lossy_text};
+use crate::parse::decode::{BadBytes, as_utf8};
+use crate::text::lossy_text;
 use crate::verdict::Verdict;
 
 const READ_BYTES: usize = 1 << 20;
@@ -83,6 +84,7 @@ fn check_lines(checker: &Checker<'_>, text: &[u8]) -> CheckedLines {
         let clean = checker.judge.surely_unlisted(senders, checker.recipient.as_ref());
         for (raw, is_clean) in batch.iter().zip(clean) {
             if is_clean && raw.len() <= ADDRESS_BYTES {
+                all_accepted &= unlisted.verdict == Verdict::Accept;
                 line::push(&mut output, checker, raw, &unlisted);
             } else {
                 let mut message = Message::from_sender(&sender_for(raw), Syntax::Smtp);

@@ -1,4 +1,8 @@
-//! The judge, with the recipient and the output format that the user asked for.
+//! The judge, with the circumstances and the output format that the user asked for.
+
+use std::net::IpAddr;
+
+use jiff::Timestamp;
 
 use crate::address::Recipient;
 use crate::config::Config;
@@ -15,11 +19,17 @@ pub struct Checker<'a> {
     pub config: &'a Config,
     pub judge: Judge,
     pub recipient: Option<Recipient>,
+    pub client: Option<IpAddr>,
+    pub login: &'a str,
+    pub time: Option<Timestamp>,
     pub format: OutputFormat,
 }
 
 impl Checker<'_> {
     pub fn decide(&self, message: &mut Message, trace: Option<&mut Vec<TraceStep>>) -> Decision {
+        message.client = self.client.map(|client| client.to_string()).unwrap_or_default();
+        message.set_login(self.login);
+        message.time = self.time;
         self.judge.decide(message, self.recipient.as_ref(), trace)
     }
 }

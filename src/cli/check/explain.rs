@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use super::line::push_place;
-use crate::blocklist::{Details, rank};
-use crate::judge::{Message, Standing, TraceStep};
+use super::line::{push_place, push_rule};
+use crate::blocklist::{Details, TriedKey};
+use crate::judge::{Holding, Message, Standing, TraceStep, Unmet};
 use crate::rule::{ANY_LOCAL, Rule};
 use crate::text::{Printable, counted};
-use crate::verdict::{Decision, Origin};
+use crate::verdict::{Decision, Origin, Reason};
 
 fn push_line(out: &mut String, indent: usize, text: &str) {
     let _ = writeln!(out, "{:indent$}{}", "", Printable(text));
@@ -33,7 +33,7 @@ pub fn push(out: &mut String, message: &Message, decision: &Decision, trace: &[T
         for (origins, steps) in walks {
             push_address(out, message, number, &origins);
             for step in steps {
-                push_step(out, step);
+                push_step(out, message, step);
             }
         }
     }
@@ -48,6 +48,9 @@ fn have_same_results(one: &[&TraceStep], other: &[&TraceStep]) -> bool {
 }
 
 fn push_address(out: &mut String, message: &Message, number: usize, origins: &[Origin]) {
+    if origins == [Origin::Login] {
+        return push_line(out, 2, &format!("login: {}", message.login()));
+    }
     let address = &message.subjects()[number].address;
     let mut originals = message.subjects().iter().flat_map(|outer| outer.address.originals());
     let unwrapped = if originals.any(|inner| inner == *address) { ", from inside SRS" } else { "" };
@@ -59,7 +62,7 @@ fn push_address(out: &mut String, message: &Message, number: usize, origins: &[O
     }
 }
 
-fn push_step(out: &mut String, step: &TraceStep) {
+fn push_step(out: &mut String, message: &Message, step: &TraceStep) {
     let name = &step.list.name;
     let details = step.finding.details.as_deref().cloned().unwrap_or_default();
     let rules = match &step.finding.rules {
@@ -72,32 +75,81 @@ fn push_step(out: &mut String, step: &TraceStep) {
     let no_match = if rules.is_empty() && details.too_wide.is_empty() { "no match; " } else { "" };
     push_line(out, 4, &format!("list {name}: {no_match}{}", tried(&details, rules)));
 
-    let mut push_rule = |rule: &Rule, result: &str| {
-        let mut place = String::new();
-        push_place(&mut place, &step.list, rule.line);
-        push_line(out, 6, &format!("{place}: {} {}: {result}", rule.key, rule.action.name()));
+    let mut push_result = |rule: &Rule, result: &str| {
+        let mut entry = String::new();
+        push_place(&mut entry, &step.list, rule.line);
+        entry.push_str(": ");
+        push_rule(&mut entry, rule);
+        push_line(out, 6, &format!("{entry} {}: {result}", rule.action.name()));
     };
-    if let Some((winner, losers)) = rules.split_first() {
-        push_rule(winner, &describe(&step.standing));
-        for rule in losers {
-            let is_by_order =
-                rule.key == winner.key || (rule.kind.is_pattern() && rank(rule) == rank(winner));
-            let why = if is_by_order { "comes first" } else { "is more specific" };
-            push_rule(rule, &format!("loses to line {}, which {why}", winner.line));
+    let mut winner = None;
+    for (rule, holding) in rules.iter().zip(&step.holdings) {
+        let result = match (holding, winner) {
+            (Holding::Fails(unmet), _) => {
+                format!("does not count, since {}", why_not(unmet, message))
+            }
+            (_, Some(winner)) => why_it_loses(rule, winner),
+            (Holding::Holds, None) => describe(&step.standing),
+            (Holding::Unknown(cause), None) => {
+                format!("would win, but cannot be verified: {cause}")
+            }
+            (Holding::AwaitsSignatures, None) => {
+                "cannot change the verdict, so it is not verified".into()
+            }
+        };
+        if !matches!(holding, Holding::Fails(_)) {
+            winner.get_or_insert(rule);
         }
+        push_result(rule, &result);
     }
     for rule in &details.too_wide {
         let why = "a feed cannot block a protected domain or a public suffix whole";
-        push_rule(rule, &format!("does not count, since {why}"));
+        push_result(rule, &format!("does not count, since {why}"));
     }
+    let Some(scoped) = &details.scoped else {
+        return push_line(out, 6, "entries for other recipients cannot be shown (see --recipient)");
+    };
+    let is_shown =
+        |rule: &Rule| rules.iter().any(|own| (own.line, &own.key) == (rule.line, &rule.key));
+    for rule in scoped.iter().filter(|rule| !is_shown(rule)) {
+        push_result(rule, "does not count, since it is for another recipient (see --recipient)");
+    }
+}
+
+fn why_not(unmet: &Unmet, message: &Message) -> String {
+    match unmet {
+        Unmet::Lapsed => "it has lapsed".into(),
+        Unmet::OtherClient if message.client.is_empty() => {
+            "no client is given (see --client)".into()
+        }
+        Unmet::OtherClient => format!("it is not for the client {}", message.client),
+        Unmet::Unsigned(cause) => cause.to_string(),
+    }
+}
+
+fn why_it_loses(rule: &Rule, winner: &Rule) -> String {
+    let why = if rule.precedence().recipients != winner.precedence().recipients {
+        "names the recipient more closely"
+    } else if rule.precedence() != winner.precedence() {
+        "is more specific"
+    } else if rule.scope != winner.scope {
+        "names the recipient more closely"
+    } else if rule.conditions.is_none() && winner.conditions.is_some() && rule.key == winner.key {
+        "has conditions"
+    } else {
+        "comes first"
+    };
+    format!("loses to line {}, which {why}", winner.line)
 }
 
 fn tried(details: &Details, rules: &[Rule]) -> String {
     let mut tried = Vec::new();
-    for (key, is_hit) in &details.keys {
-        let is_listed = rules.iter().chain(&details.too_wide).any(|rule| rule.key == *key);
+    for TriedKey { key, scope, is_hit } in &details.keys {
+        let mut found = rules.iter().chain(&details.too_wide);
+        let is_listed = found.any(|rule| rule.key == *key && rule.scope == *scope);
         let remark = if *is_hit && !is_listed { " (false positive)" } else { "" };
-        tried.push(format!("{key}{remark}"));
+        let scope = scope.as_ref().map(|scope| format!(" to={scope}")).unwrap_or_default();
+        tried.push(format!("{key}{scope}{remark}"));
     }
     if details.patterns > 0 {
         tried.push(counted(details.patterns as u64, "pattern", "patterns"));
@@ -113,7 +165,8 @@ fn describe(standing: &Standing) -> String {
         Standing::Decides | Standing::NoMatch => return "wins".into(),
         Standing::PassesOn => return "wins, and passes on to the next list".into(),
         Standing::OnlyLogged => return "wins, but is only logged".into(),
-        Standing::ExemptRecipient => "the recipient is exempt",
+        Standing::Exempt(Reason::ExemptRecipient) => "the recipient is exempt",
+        Standing::Exempt(reason) => &format!("the mail is exempt ({})", reason.describe()),
         Standing::OtherRecipients => "the list is for other recipients (see --recipient)",
         Standing::HeaderNotChecked => "the list does not check this header",
         Standing::DecidedBy(list) => &format!("list {list} decided first"),

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::checker::{Checker, OutputFormat};
 use crate::address::NULL_SENDER;
 use crate::config::ListSettings;
-use crate::rule::Reply;
-use crate::text::{Printable, fields, is_bare};
+use crate::rule::{Reply, Rule};
+use crate::text::{Printable, fields, is_bare, lossy_text};
 use crate::verdict::{Decision, Origin, Record};
 
 /// `file:line`, or just the line of a list from Redis.
@@ -20,6 +20,16 @@ pub fn push_place(out: &mut String, list: &ListSettings, line: u64) {
         None => out.push_str("line "),
     }
     let _ = write!(out, "{line}");
+}
+
+/// The key, and any conditions.
+pub fn push_rule(out: &mut String, rule: &Rule) {
+    push_printable(out, &rule.key);
+    let conditions = rule.conditions_text();
+    if !conditions.is_empty() {
+        out.push(' ');
+        push_printable(out, &conditions);
+    }
 }
 
 pub fn push(out: &mut String, checker: &Checker<'_>, address: &str, decision: &Decision) {
@@ -54,7 +64,7 @@ fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<
         if rule.action.name() != decision.verdict.name() {
             out.extend([rule.action.name(), " by "]);
         }
-        if matched.origin != Origin::Envelope {
+        if Origin::HEADERS.contains(&matched.origin) {
             out.extend([matched.origin.name(), " header, "]);
         }
         out.push_str("list ");
@@ -62,7 +72,7 @@ fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<
         out.push_str(", ");
         push_place(out, list, rule.line);
         out.push_str(", rule ");
-        push_printable(out, &rule.key);
+        push_rule(out, rule);
         out.push(')');
     }
     if let Some(reason) = &decision.reason {
@@ -84,5 +94,5 @@ fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<
     };
     let mut json = Vec::with_capacity(128);
     fields::push_json(&mut json, &record);
-    out.push_str(&String::from_utf8_lossy(&json));
+    out.push_str(&lossy_text(&json));
 }

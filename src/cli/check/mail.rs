@@ -9,29 +9,32 @@ use crate::address::{Syntax, header_fields, without_brackets};
 use crate::cli::input;
 use crate::cli::result::{Failure, file_error};
 use crate::judge::Message;
+use crate::limits;
+use crate::parse::decode::with_line_feeds;
+use crate::signature::Signatures;
+use crate::text::push_with_crlf;
 
-/// Only the headers matter, and no MTA lets this many through.
-const MAX_BYTES: u64 = 16 << 20;
+/// Enough to tell that a mail is past the limits for signatures.
+const MAX_BYTES: u64 = 2 * limits::SIGNED_BODY_BYTES as u64;
 const OUTLOOK_MAGIC: &[u8] = b"\xd0\xcf\x11\xe0";
 
 pub struct SavedMail {
     file: String,
     return_path: Option<String>,
     headers: Vec<(Vec<u8>, Vec<u8>)>,
+    /// With CRLF line ends.
+    body: Vec<u8>,
 }
 
 impl SavedMail {
     /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let mut bytes = Vec::new();
-        let mut file = input::open(path)?.take(MAX_BYTES);
-        file.read_to_end(&mut bytes).map_err(|error| file_error(path, error))?;
+        let file = input::open(path)?.take(MAX_BYTES);
+        let read = with_line_feeds(file).and_then(|mut text| text.read_to_end(&mut bytes));
+        read.map_err(|error| file_error(path, error))?;
         if bytes.starts_with(OUTLOOK_MAGIC) {
             return Err(file_error(path, "it is an Outlook .msg file; save the message as .eml"));
-        }
-        // Old Mac programs end lines with a carriage return alone.
-        if !bytes.contains(&b'\n') {
-            bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
         let (mbox_sender, text) = split_mbox_line(bytes.trim_ascii_start());
         let headers: Vec<_> =
@@ -46,7 +49,9 @@ impl SavedMail {
             Some((_, value)) => Some(String::from_utf8_lossy(value).trim().into()),
             None => mbox_sender,
         };
-        Ok(Self { file: path.display().to_string(), return_path, headers })
+        let mut body = Vec::new();
+        push_with_crlf(&mut body, body_of(text));
+        Ok(Self { file: path.display().to_string(), return_path, headers, body })
     }
 
     /// The envelope sender, or else the file.
@@ -63,9 +68,12 @@ impl SavedMail {
             Some(sender) => Message::from_sender(sender, Syntax::Smtp),
             None => Message::default(),
         };
+        message.signatures = Signatures::Arriving(Box::default());
         for (name, value) in &self.headers {
             message.add_header(name, value);
+            message.signatures.add_header(name, b"", value);
         }
+        message.signatures.add_body(&self.body);
         message
     }
 }
@@ -81,6 +89,14 @@ fn split_mbox_line(text: &[u8]) -> (Option<String>, &[u8]) {
     let line = String::from_utf8_lossy(line);
     let sender = line.split_whitespace().next().filter(|word| word.contains('@'));
     (sender.map(String::from), rest.trim_ascii_start())
+}
+
+/// What follows the first empty line.
+fn body_of(text: &[u8]) -> &[u8] {
+    let after_line_ends = memchr::memchr_iter(b'\n', text).map(|end| &text[end + 1..]);
+    let mut bodies = after_line_ends
+        .filter_map(|rest| rest.strip_prefix(b"\n").or_else(|| rest.strip_prefix(b"\r\n")));
+    bodies.next().unwrap_or_default()
 }
 
 fn is_usual_header(name: &[u8]) -> bool {

@@ -10,9 +10,13 @@ mod mail;
 mod sender;
 
 use std::io::{self, Write};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use clap::builder::NonEmptyStringValueParser;
+use jiff::Timestamp;
 
 use super::lists;
 use super::result::{CommandResult, note};
@@ -21,6 +25,7 @@ use crate::blocklist::{Blocklist, CurrentVersion};
 use crate::config::{Config, ListSettings};
 use crate::daemon::control;
 use crate::judge::{Judge, Message};
+use crate::rule::LOGIN_PREFIX;
 use crate::verdict::Verdict;
 use checker::{Checker, OutputFormat};
 use mail::SavedMail;
@@ -29,7 +34,7 @@ use sender::{refuse_file_name, sender_for};
 #[derive(clap::Args)]
 pub struct Args {
     /// Envelope senders; a domain means any sender there, <> is the null sender, and - reads them from standard input, one a line
-    #[arg(value_name = "ADDRESS", required_unless_present = "message")]
+    #[arg(value_name = "ADDRESS", required_unless_present_any = ["message", "login"])]
     addresses: Vec<String>,
     /// Judge a saved mail; its envelope sender is ADDRESS, or else its Return-Path
     #[arg(long, value_name = "FILE")]
@@ -37,6 +42,15 @@ pub struct Args {
     /// Judge mail to this recipient, with any lists and exemptions that apply to it
     #[arg(long, value_name = "ADDRESS")]
     recipient: Option<String>,
+    /// Judge mail from this IP address
+    #[arg(long, value_name = "IP")]
+    client: Option<IpAddr>,
+    /// Judge mail from a user who has logged in with this name
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    login: Option<String>,
+    /// Judge until= by this time: 2027-03-01T18:00:00Z, or 2027-03-01 for the start of that day in UTC
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    at: Option<Timestamp>,
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
@@ -54,8 +68,11 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     let versions = versions.into_iter().map(|(list, version)| (list, CurrentVersion::new(version)));
     let checker = Checker {
         config,
-        judge: Judge::new(config.matching.clone(), versions.collect()),
+        judge: Judge::new(config, versions.collect()),
         recipient: args.recipient.as_ref().map(|to| Recipient::new(to.as_bytes(), Syntax::Smtp)),
+        client: args.client,
+        login: args.login.as_deref().unwrap_or_default(),
+        time: args.at,
         format: if args.json { OutputFormat::Json } else { OutputFormat::Text },
     };
 
@@ -64,6 +81,13 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
         && args.addresses.is_empty()
     {
         return check_one(&checker, &mail.name(), mail.message(None));
+    }
+    if args.addresses.is_empty() {
+        return check_one(
+            &checker,
+            &format!("{LOGIN_PREFIX}{}", checker.login),
+            Message::default(),
+        );
     }
     let mut all_accepted = true;
     for address in &args.addresses {
@@ -75,6 +99,12 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
         };
     }
     Ok(all_accepted)
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    let start_of_day = |_| format!("{text}T00:00:00Z").parse();
+    let time = text.parse().or_else(start_of_day);
+    time.map_err(|_| "write a day such as 2027-03-01, or a time such as 2027-03-01T18:00:00Z")
 }
 
 /// Prints the verdict under `name`, and in text also the reasons. Gives true if it is accept.

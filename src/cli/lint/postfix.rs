@@ -15,7 +15,7 @@ impl PostfixCheck {
     /// Returns `None` if the list can have no such key.
     pub fn of(version: &Version) -> io::Result<Option<Self>> {
         let store = &version.store;
-        let kinds = version.blocklist.summary.kinds;
+        let kinds = version.blocklist.summary.kinds.general;
         let has_wildcards = [Kind::Subdomains, Kind::ExactDomain, Kind::Glob]
             .into_iter()
             .any(|kind| kinds.contains(kind));
@@ -38,7 +38,8 @@ impl PostfixCheck {
 
     /// Postfix has no comments after an entry, so a line with one was not written for it.
     pub fn difference(&self, line: &Line<'_>, parsed: &Parsed) -> Option<Problem> {
-        let (kind, key) = parsed.entries().next().filter(|_| parsed.has_action)?;
+        let (kind, key) =
+            parsed.entries().next().filter(|_| parsed.has_action && parsed.always_counts())?;
         let text = String::from_utf8_lossy(line.text);
         let mut words = text.split_whitespace();
         let written = words.next()?;

@@ -7,7 +7,7 @@ use crate::blocklist::CurrentVersion;
 use crate::config::{Config, ListSettings};
 use crate::judge::Judge;
 use crate::load::Version;
-use crate::parse::Problem;
+use crate::parse::{Parsed, Problem};
 use crate::rule::{Action, Kind, has_literal_domain, sample_senders};
 use crate::verdict::{Match, Verdict};
 
@@ -43,9 +43,11 @@ impl Precedence {
         self.earlier.is_some() || self.own.is_some()
     }
 
-    pub fn loss(&self, kind: Kind, key: &str, action: Action) -> Option<Problem> {
-        self.loss_to_earlier_list(kind, key, action)
-            .or_else(|| self.loss_in_list(kind, key, action))
+    pub fn loss(&self, kind: Kind, key: &str, parsed: &Parsed) -> Option<Problem> {
+        let action = parsed.wording.action;
+        // The made-up mail meets no conditions, so an entry that has some would always lose.
+        let in_list = || self.loss_in_list(kind, key, action).filter(|_| parsed.always_counts());
+        self.loss_to_earlier_list(kind, key, action).or_else(in_list)
     }
 
     fn loss_to_earlier_list(&self, kind: Kind, key: &str, action: Action) -> Option<Problem> {
@@ -94,7 +96,7 @@ fn judge_if_any_allows(config: &Config, lists: &[(&ListSettings, &Version)]) -> 
         let list = ListSettings { recipients: None, dry_run: false, ..list.clone() };
         (Arc::new(list), CurrentVersion::new(version.blocklist.clone()))
     });
-    Some(Judge::new(config.matching.clone(), in_force.collect()))
+    Some(Judge::new(config, in_force.collect()))
 }
 
 /// The match that decides, if every sample of the entry gets the opposite of its action.
@@ -102,7 +104,7 @@ fn opposite_winner(judge: &Judge, kind: Kind, key: &str, action: Action) -> Opti
     let mut winner = None;
     for sender in sample_senders(kind, key) {
         let decision = judge.decide_sender(&sender);
-        let matched = decision.matched?;
+        let matched = decision.matched.filter(|matched| matched.rule.conditions.is_none())?;
         let is_opposite = if decision.verdict == Verdict::Accept {
             matched.rule.action == Action::Allow && action.blocks()
         } else {

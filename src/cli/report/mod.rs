@@ -17,8 +17,7 @@ use jiff::Timestamp;
 use super::input;
 use super::result::{CommandResult, Failure, file_error};
 use crate::config::Setup;
-use crate::parse::decode::lossy_text;
-use crate::text::{Printable, counted};
+use crate::text::{Printable, counted, lossy_text};
 use selection::{AddressQuery, Selection, parse_since};
 use summary::VerdictSummary;
 

@@ -77,6 +77,7 @@ impl Log {
             recipient: recipient.as_str().into(),
             more_recipients,
             client: message.client.as_str().into(),
+            login: message.login().into(),
             queue_id: message.queue_id.as_str().into(),
             ..Record::of(&group.decision)
         };

@@ -183,7 +183,7 @@ mod tests {
 
     fn keeper(script: impl FnMut(u32, &ServedList) + Send + 'static) -> Keeper {
         let config = Setup { lists: vec!["list.txt".into()], ..Setup::default() }.load().unwrap();
-        let served = ServedList::new(&config.lists[0]);
+        let served = ServedList::new(&config, &config.lists[0]);
         Keeper::new(&Pool::new("test", 1, 1), served, |_| Scripted(0, script)).unwrap()
     }
 

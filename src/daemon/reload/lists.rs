@@ -21,7 +21,7 @@ impl ListSet {
         let versions =
             lists.iter().map(|(list, served)| (list.clone(), served.current())).collect();
         Self {
-            judge: Arc::new(Judge::new(config.matching.clone(), versions)),
+            judge: Arc::new(Judge::new(config, versions)),
             served: lists.into_iter().map(|(_, served)| served).collect(),
         }
     }

@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 
 use super::pool::Waker;
 use crate::blocklist::{Blocklist, CurrentVersion};
-use crate::config::ListSettings;
+use crate::config::{Config, ListSettings};
 use crate::daemon::status::{ListReport, ListStatus};
+use crate::protocol::policy::UNSIGNED_OVER_POLICY;
 use crate::text::counted;
 
 /// Work that waits for a disk, and so may never end.
@@ -45,12 +46,13 @@ struct Condition {
 
 pub struct ServedList {
     name: Arc<str>,
+    serves_policy: bool,
     current: Arc<CurrentVersion>,
     condition: Mutex<Condition>,
 }
 
 impl ServedList {
-    pub fn new(list: &ListSettings) -> Arc<Self> {
+    pub fn new(config: &Config, list: &ListSettings) -> Arc<Self> {
         let mut condition = Condition::default();
         condition.report.status = ListStatus {
             name: list.name.to_string(),
@@ -59,6 +61,7 @@ impl ServedList {
         };
         Arc::new(Self {
             name: list.name.clone(),
+            serves_policy: config.listen.policy.is_some(),
             current: CurrentVersion::new(Arc::new(Blocklist::empty())),
             condition: Mutex::new(condition),
         })
@@ -115,6 +118,9 @@ impl ServedList {
         if is_new {
             let entries = counted(summary.entries, "entry", "entries");
             tracing::info!(list = self.name(), "serving version {}, {entries}", summary.version);
+        }
+        if self.serves_policy && summary.has_signed && !previous.summary.has_signed {
+            tracing::warn!(list = self.name(), "{UNSIGNED_OVER_POLICY}");
         }
         is_new
     }

@@ -73,7 +73,8 @@ impl Supervisor {
                 report.needs_restart = keys_needing_restart(&self.config, &new);
                 let old = self.config.clone();
                 let redis = old.redis.clone().or(new.redis);
-                let config = Config { matching: new.matching, lists: new.lists, redis, ..old };
+                let Config { matching, dns_servers, lists, .. } = new;
+                let config = Config { matching, dns_servers, lists, redis, ..old };
                 self.apply(config).map_err(|error| error.to_string())
             }
             Err(error) => Err(error.to_string()),
@@ -173,7 +174,7 @@ impl Supervisor {
     ) -> Result<RunningList, StartError> {
         let workers = self.lists.workers.clone();
         let folder = list_folder(&config.state_dir, list);
-        let served = ServedList::new(list);
+        let served = ServedList::new(config, list);
         let keeper = match &list.source {
             Source::File(file) => {
                 let storage = self.storage(folder)?;

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use super::stream::Stream;
 use super::{Shared, metrics};
-use crate::protocol::milter::Milter;
+use crate::blocklist::CurrentVersion;
+use crate::protocol::milter::{Milter, Terms};
 use crate::protocol::policy::Policy;
 use connection::converse;
 
@@ -56,8 +57,11 @@ pub async fn accept_all(
 fn start(stream: Stream, service: Service, shared: &Arc<Shared>) {
     let (connections, shared, is_tcp) = (&shared.connections, shared.clone(), stream.is_tcp);
     match service {
-        Service::Milter => connections
-            .spawn(|registration| converse(stream, Milter::new(is_tcp), registration, shared)),
+        Service::Milter => {
+            let milter =
+                Milter::new(Terms { is_tcp, may_need_bodies: CurrentVersion::any_has_signed() });
+            connections.spawn(|registration| converse(stream, milter, registration, shared));
+        }
         Service::Policy => connections.spawn(|registration| {
             converse(
                 stream,

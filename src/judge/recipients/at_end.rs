@@ -33,6 +33,15 @@ impl Recipients<'_> {
         Answer { removes_tags: self.abilities.remove_tags, ..Answer::carrying_out(verdict, groups) }
     }
 
+    /// True if [`Self::conclude`] is sure to change nothing in a message that goes on.
+    pub fn can_conclude_early(&self, groups: &[Group]) -> bool {
+        let needs_no_change = self.abilities.accept_early && self.message.forged_tags() == 0;
+        let all_are =
+            |wanted: fn(Verdict) -> bool| groups.iter().all(|it| wanted(it.decision.verdict));
+        let stops_for_all = all_are(|verdict| verdict >= Verdict::Discard);
+        stops_for_all || (needs_no_change && all_are(|verdict| verdict == Verdict::Accept))
+    }
+
     /// True if the MTA has been told this verdict already, recipient by recipient.
     fn was_told(&self, verdict: Verdict) -> bool {
         let Some((given, _)) = &self.message.transaction.verdict else { return false };
@@ -213,7 +222,7 @@ impl Recipients<'_> {
         let least_severe = verdicts.min().unwrap_or_default();
         // Mail that could not be judged is not delivered to anyone.
         let unjudged = groups.iter().find_map(|group| match &group.decision.reason {
-            Some(reason @ (Reason::StoreFailed { .. } | Reason::OverLimit(_))) => {
+            Some(reason) if reason.is_failure() || matches!(reason, Reason::OverLimit(_)) => {
                 Some((group.decision.verdict, reason.clone()))
             }
             _ => None,
@@ -250,8 +259,8 @@ fn is_never_asked(notes: &Notes<'_>, recipient: &Recipient) -> bool {
 fn defer_all(mut groups: Vec<Group>, reason: Reason) -> Answer {
     let reply = Decision::because(Verdict::Defer, reason.clone()).reply();
     for Group { decision, .. } in &mut groups {
-        // A store's failure is the more useful reason, and is counted by it.
-        if !matches!(decision.reason, Some(Reason::StoreFailed { .. })) {
+        // A failure is the more useful reason, and is counted by it.
+        if !decision.reason.as_ref().is_some_and(Reason::is_failure) {
             decision.overrule(Verdict::Defer, reason.clone());
         }
     }

@@ -3,20 +3,24 @@
 use super::Recipients;
 use crate::judge::answer::{Answer, Discarding, Group};
 use crate::judge::message::Absence;
-use crate::judge::retries::{Note, Turn};
-use crate::verdict::{Decision, Reason, Verdict};
+use crate::judge::retries::{Note, Notes, Turn};
+use crate::verdict::{Decision, Reason, SignatureNeed, Verdict};
 
 impl Recipients<'_> {
     /// The answer to the recipient added last, whose envelope verdict the group has.
     pub fn admit(mut self, mut group: Group) -> Answer {
         let verdict = group.decision.verdict;
-        if verdict.refuses() {
+        let is_undecided = group.decision.signature_need == SignatureNeed::ForVerdict;
+        if verdict.refuses() && !is_undecided {
             return Answer::for_group(group);
         }
         let is_first = self.message.transaction.verdict.is_none();
         if !self.join_transaction(&group.decision) {
             group.decision.overrule(Verdict::Defer, Reason::SendSeparately);
             return Answer::for_group(group);
+        }
+        if is_undecided {
+            return Answer::default();
         }
         if verdict == Verdict::Discard && self.abilities.discard == Discarding::AtRecipient {
             self.message.note_absence(Absence::Dropped);
@@ -41,12 +45,15 @@ impl Recipients<'_> {
         let Some(recipient) = self.message.recipients().last() else { return true };
         let notes = (!self.retries.is_empty()).then(|| self.retries.about(self.message));
         let note = notes.as_ref().map(|notes| notes.get(recipient)).unwrap_or_default();
-        let will_be_removed = decision.verdict == Verdict::Discard && self.can_remove(recipient);
+        // One that is removed troubles nobody, and one that awaits a signature may yet agree.
+        let fits_any_verdict = decision.signature_need == SignatureNeed::ForVerdict
+            || (decision.verdict == Verdict::Discard && self.can_remove(recipient));
 
         let coin = &mut self.message.transaction.coin;
         let sits_out = note.sits_out(|| *coin.get_or_insert_with(|| self.retries.new_coin()));
-        if sits_out || !self.fits(decision, note, will_be_removed) {
-            self.postpone(note);
+        if sits_out || !self.fits(decision, note, fits_any_verdict) {
+            let notes = notes.unwrap_or_else(|| self.retries.about(self.message));
+            self.postpone(&notes, note);
             return false;
         }
         if let Some((notes, recipient)) = notes.zip(self.message.recipients().last())
@@ -56,13 +63,13 @@ impl Recipients<'_> {
         }
         let transaction = &mut self.message.transaction;
         transaction.batch = transaction.batch.or(note.batch);
-        if transaction.verdict.is_none() && !will_be_removed {
+        if transaction.verdict.is_none() && !fits_any_verdict {
             transaction.verdict = Some((decision.verdict, decision.list().cloned()));
         }
         true
     }
 
-    fn fits(&self, decision: &Decision, note: Note, will_be_removed: bool) -> bool {
+    fn fits(&self, decision: &Decision, note: Note, fits_any_verdict: bool) -> bool {
         let transaction = &self.message.transaction;
         let acts_now = self.abilities.act_at_recipient;
         match (transaction.batch, note.batch) {
@@ -74,11 +81,10 @@ impl Recipients<'_> {
         let Some((verdict, list)) = &transaction.verdict else { return true };
         let bears_other_tag =
             acts_now && *verdict == Verdict::Tag && list.as_ref() != decision.list();
-        will_be_removed || (*verdict == decision.verdict && !bears_other_tag)
+        fits_any_verdict || (*verdict == decision.verdict && !bears_other_tag)
     }
 
-    fn postpone(&mut self, note: Note) {
-        let notes = self.retries.about(self.message);
+    fn postpone(&mut self, notes: &Notes<'_>, note: Note) {
         let Some((last, earlier)) = self.message.recipients().split_last() else { return };
         notes.set_turn(last, Turn::Waiting);
         // Without a queue id, the MTA itself may have deferred those whom we accepted. If it

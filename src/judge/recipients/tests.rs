@@ -8,6 +8,7 @@ use crate::verdict::{Decision, Reason, Verdict};
 const MILTER: Abilities = Abilities {
     refuse_recipient: true,
     act_at_recipient: false,
+    accept_early: true,
     discard: Discarding::ByRemoval,
     hold: true,
     tag: true,

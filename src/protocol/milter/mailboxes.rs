@@ -11,6 +11,7 @@ pub struct Mailboxes {
     of_recipients: Vec<u128>,
     /// For each mailbox of an accepted recipient, whether a refusal has dropped it since.
     is_dropped: HashMap<u128, bool>,
+    has_dropped_any: bool,
 }
 
 impl Mailboxes {
@@ -28,7 +29,12 @@ impl Mailboxes {
         let mailbox = self.of_recipients.pop();
         if let Some(is_dropped) = mailbox.and_then(|mailbox| self.is_dropped.get_mut(&mailbox)) {
             *is_dropped = true;
+            self.has_dropped_any = true;
         }
+    }
+
+    pub fn has_dropped_any(&self) -> bool {
+        self.has_dropped_any
     }
 
     /// The positions of the recipients who are lost without being among the sorted `removed`.

@@ -3,35 +3,30 @@
 //! Whether a command is answered follows from the negotiated flags alone: one stray answer would
 //! shift all later ones.
 
+mod macros;
 mod mailboxes;
 mod negotiation;
 mod packet;
 
 use std::net::IpAddr;
 
-use super::{Session, Step, label};
+use super::{Session, Step, label, unescaped};
 use crate::address::{Recipient, Syntax};
-use crate::judge::{Abilities, Answer, Discarding, Message, Question};
+use crate::judge::{Abilities, Answer, Awaited, Discarding, Message, Question};
 use crate::limits;
 use crate::rule::Reply;
-use crate::text::shortened;
+use crate::signature::Signatures;
+use crate::text::lossy_text;
 use crate::verdict::{TAG_HEADER, Verdict};
+use macros::{MailMacros, client_address};
 use mailboxes::Mailboxes;
+pub use negotiation::Terms;
 use negotiation::{
-    ADD_HEADERS, ADD_RECIPIENTS, Agreement, CHANGE_HEADERS, DELETE_RECIPIENTS, NO_REPLY_TO_CONNECT,
-    NO_REPLY_TO_HEADER, NO_REPLY_TO_MAIL, QUARANTINE,
+    ADD_HEADERS, ADD_RECIPIENTS, Agreement, CHANGE_HEADERS, DELETE_RECIPIENTS,
+    HEADER_LEADING_SPACE, NO_REPLY_TO_CONNECT, NO_REPLY_TO_HEADER, NO_REPLY_TO_MAIL, QUARANTINE,
+    SKIP,
 };
 use packet::split_field;
-
-/// What the macros before MAIL have said.
-#[derive(Default)]
-struct MailMacros {
-    queue_id: String,
-    sender: String,
-    authenticated: bool,
-    has_daemon_port: Option<bool>,
-    has_client_port: Option<bool>,
-}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Stage {
@@ -41,11 +36,13 @@ enum Stage {
     /// The client has said DATA, and the MTA has shown nothing of the message yet.
     Data,
     Headers,
+    /// The judge has asked for it.
+    Body,
 }
 
 #[derive(Default)]
 pub struct Milter {
-    is_tcp: bool,
+    terms: Terms,
     /// `None` until negotiation.
     agreement: Option<Agreement>,
     is_sendmail: bool,
@@ -64,40 +61,31 @@ pub struct Milter {
 }
 
 impl Milter {
-    pub fn new(is_tcp: bool) -> Self {
-        Self { is_tcp, ..Self::default() }
+    pub fn new(terms: Terms) -> Self {
+        Self { terms, ..Self::default() }
+    }
+
+    fn has_agreed(&self, flag: u32) -> bool {
+        self.agreement.is_some_and(|agreement| agreement.has(flag))
     }
 
     fn note_macros(&mut self, data: &[u8]) {
-        let Some((&stage, mut rest)) = data.split_first() else { return };
+        let Some((&stage, pairs)) = data.split_first() else { return };
         if stage == b'T' {
             self.reach_data();
         }
-        while !rest.is_empty() {
-            let (name, after) = split_field(rest);
-            let value;
-            (value, rest) = split_field(after);
-            let is_port = !matches!(value, b"" | b"0");
-            let macros = &mut self.mail_macros;
+        for (name, value) in macros::pairs(pairs) {
             match (name, stage) {
-                (b"i" | b"{i}", b'M') => macros.queue_id = label(value),
-                (b"i" | b"{i}", _)
-                    if self.stage != Stage::BetweenMessages
-                        && self.message.queue_id.as_bytes() != value =>
-                {
-                    self.message.queue_id = label(value);
-                }
                 (b"v" | b"{v}", _) => self.is_sendmail = value.starts_with(b"8."),
                 (b"{client_addr}", _) if self.client.is_empty() => {
                     self.client = client_address(value);
                 }
-                (b"{auth_authen}", b'M') => macros.authenticated = !value.is_empty(),
-                (b"{mail_addr}", b'M') => {
-                    let sender = String::from_utf8_lossy(value);
-                    macros.sender = shortened(&sender, limits::ADDRESS_BYTES).into();
+                (_, b'M') => self.mail_macros.note(name, value),
+                (b"i" | b"{i}", _)
+                    if self.is_mid_message() && self.message.queue_id.as_bytes() != value =>
+                {
+                    self.message.queue_id = label(value);
                 }
-                (b"{daemon_port}", b'M') => macros.has_daemon_port = Some(is_port),
-                (b"{client_port}", b'M') => macros.has_client_port = Some(is_port),
                 (b"{rcpt_addr}", b'R') => {
                     value[..value.len().min(limits::ADDRESS_BYTES)]
                         .clone_into(&mut self.resolved_recipient);
@@ -117,7 +105,7 @@ impl Milter {
 
     fn start_message(&mut self, data: &[u8]) {
         let (raw, parameters) = split_field(data);
-        let raw = String::from_utf8_lossy(raw);
+        let raw = lossy_text(raw);
         let macros = std::mem::take(&mut self.mail_macros);
         let mut message = Message::from_sender(&raw, Syntax::Smtp);
         // The MTA may read the sender in a way that we do not.
@@ -126,7 +114,15 @@ impl Milter {
         }
         message.client.clone_from(&self.client);
         message.queue_id = macros.queue_id;
-        message.authenticated = macros.authenticated;
+        // Sendmail writes the login as xtext.
+        let login =
+            if self.is_sendmail { unescaped(&macros.login, b'+', 16, 2) } else { macros.login };
+        message.set_login(&lossy_text(&login));
+        message.signatures = if self.terms.may_need_bodies {
+            Signatures::Arriving(Box::default())
+        } else {
+            Signatures::Missed
+        };
         message.size = announced_size(parameters).unwrap_or_default();
 
         // A client can leave out the brackets, but cannot connect without a port.
@@ -152,6 +148,15 @@ impl Milter {
         }
         self.resolved_recipient.clear();
         self.message.add_recipient(recipient);
+    }
+
+    fn add_header(&mut self, data: &[u8]) {
+        let (name, rest) = split_field(data);
+        let (value, _) = split_field(rest);
+        let lost_space: &[u8] = if self.has_agreed(HEADER_LEADING_SPACE) { b"" } else { b" " };
+        self.message.add_header(name, value);
+        self.message.signatures.add_header(name, lost_space, value);
+        self.stage = Stage::Headers;
     }
 
     fn reach_data(&mut self) {
@@ -186,9 +191,7 @@ impl Milter {
             b'L' => {
                 proceed_unless(NO_REPLY_TO_HEADER);
                 if self.is_mid_message() {
-                    let (name, value) = split_field(data);
-                    self.message.add_header(name, split_field(value).0);
-                    self.stage = Stage::Headers;
+                    self.add_header(data);
                 }
             }
             b'C' => {
@@ -213,13 +216,24 @@ impl Milter {
                 proceed_unless(0);
                 self.reach_data();
             }
-            b'E' => return Step::Ask(size, Question::Message),
+            b'N' if self.terms.may_need_bodies && self.is_mid_message() => {
+                return Step::Ask(size, Question::Headers);
+            }
+            b'B' if self.stage == Stage::Body && self.message.signatures.is_arriving() => {
+                self.message.signatures.add_body(data);
+                return Step::Ask(size, Question::Body);
+            }
+            b'B' if self.has_agreed(SKIP) => packet::push(output, b's', &[]),
+            b'E' => {
+                self.message.signatures.add_body(data);
+                return Step::Ask(size, Question::Message);
+            }
             b'H' | b'N' | b'B' | b'U' => proceed_unless(0),
             b'A' if self.is_withheld() => return Step::Ask(size, Question::Withheld),
             b'A' => self.end_message(),
-            b'K' => *self = Self { agreement, ..Self::new(self.is_tcp) },
+            b'K' => *self = Self { agreement, ..Self::new(self.terms) },
             b'Q' => return Step::Quit,
-            b'O' => match Agreement::negotiate(data, self.is_tcp, output) {
+            b'O' => match Agreement::negotiate(data, self.terms, output) {
                 Ok(agreement) => self.agreement = Some(agreement),
                 Err(cause) => return Step::Broken(cause),
             },
@@ -247,16 +261,13 @@ impl Milter {
         }
         match answer.verdict {
             Verdict::Tag => {
-                packet::push(output, b'h', &[tag, b"\0", answer.label().as_bytes(), b"\0"]);
+                let space: &[u8] = if self.has_agreed(HEADER_LEADING_SPACE) { b" " } else { b"" };
+                packet::push(output, b'h', &[tag, b"\0", space, answer.label().as_bytes(), b"\0"]);
             }
             Verdict::Hold => packet::push(output, b'q', &[answer.label().as_bytes(), b"\0"]),
             _ => {}
         }
     }
-}
-
-fn client_address(bytes: &[u8]) -> String {
-    label(bytes.strip_prefix(b"IPv6:").unwrap_or(bytes))
 }
 
 fn announced_size(parameters: &[u8]) -> Option<u64> {
@@ -300,6 +311,8 @@ impl Session for Milter {
             Some(b'R') => "RCPT",
             Some(b'T') => "DATA",
             Some(b'L') => "header",
+            Some(b'N') => "end of headers",
+            Some(b'B') => "body",
             Some(b'E') => "end of message",
             Some(b'A') => "abort",
             _ => "other",
@@ -316,6 +329,7 @@ impl Session for Milter {
         Abilities {
             refuse_recipient: !self.is_replayed,
             act_at_recipient: false,
+            accept_early: !self.mailboxes.has_dropped_any(),
             discard: if can_remove { Discarding::ByRemoval } else { Discarding::WholeMessage },
             hold: allows(QUARANTINE),
             tag: allows(ADD_HEADERS),
@@ -328,10 +342,10 @@ impl Session for Milter {
             (Question::Withheld, _) => {}
             (_, Some(reply)) => Self::refuse(reply, output),
             // "Accept" would pass the whole message unseen.
-            (Question::Recipient, None) => packet::push(output, b'c', &[]),
-            (Question::Message, None) if answer.verdict == Verdict::Discard => {
-                packet::push(output, b'd', &[]);
-            }
+            (Question::Recipient | Question::Body, None) => packet::push(output, b'c', &[]),
+            (_, None) if answer.awaited.is_some() => packet::push(output, b'c', &[]),
+            (_, None) if answer.verdict == Verdict::Discard => packet::push(output, b'd', &[]),
+            (Question::Headers, None) => packet::push(output, b'a', &[]),
             (Question::Message, None) => {
                 self.push_changes(answer, output);
                 packet::push(output, b'c', &[]);
@@ -346,7 +360,11 @@ impl Session for Milter {
                 self.mailboxes.refuse_last();
             }
             Question::Recipient => self.mailboxes.accept_last(),
-            Question::Message | Question::Withheld => self.end_message(),
+            _ => match answer.awaited {
+                Some(Awaited::Body) => self.stage = Stage::Body,
+                Some(Awaited::End) => {}
+                None => self.end_message(),
+            },
         }
     }
 

@@ -19,6 +19,10 @@ const NO_DATA: u32 = 0x200;
 pub const NO_REPLY_TO_HEADER: u32 = 0x80;
 pub const NO_REPLY_TO_CONNECT: u32 = 0x1000;
 pub const NO_REPLY_TO_MAIL: u32 = 0x4000;
+/// We may decline the rest of a body.
+pub const SKIP: u32 = 0x400;
+/// A header's value starts right after its colon, both ways.
+pub const HEADER_LEADING_SPACE: u32 = 0x10_0000;
 
 /// The macros wanted at connect, HELO, MAIL, RCPT, DATA, end of message and end of headers.
 /// For an empty list Sendmail sends nothing, and Postfix its defaults.
@@ -32,6 +36,14 @@ const MACROS: [&str; 7] = [
     "",
 ];
 
+/// What is fixed when a connection opens.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub is_tcp: bool,
+    /// Some entry has `signed=`.
+    pub may_need_bodies: bool,
+}
+
 #[derive(Clone, Copy)]
 pub struct Agreement {
     actions: u32,
@@ -42,7 +54,7 @@ impl Agreement {
     /// Reads the MTA's offer and writes our answer.
     pub fn negotiate(
         offer: &[u8],
-        is_tcp: bool,
+        terms: Terms,
         output: &mut Vec<u8>,
     ) -> Result<Self, &'static str> {
         let [version, actions, flags, ..] = offer.as_chunks::<4>().0 else {
@@ -60,11 +72,17 @@ impl Agreement {
             | CHOOSE_MACROS;
         let actions = u32::from_be_bytes(*actions) & wanted;
 
-        let skipped = NO_HELO | NO_BODY | NO_END_OF_HEADERS | NO_UNKNOWN;
+        let skipped = NO_HELO | NO_UNKNOWN;
+        // A body cannot be asked for, only declined: by a verdict at the end of the headers.
+        let bodies = if terms.may_need_bodies {
+            SKIP | HEADER_LEADING_SPACE
+        } else {
+            NO_BODY | NO_END_OF_HEADERS
+        };
         let unanswered = NO_REPLY_TO_CONNECT | NO_REPLY_TO_MAIL | NO_REPLY_TO_HEADER;
         // Over TCP, Postfix's lone macro packet for a skipped DATA would wait 40 ms for its ACK.
-        let data_stage = if is_tcp { 0 } else { NO_DATA };
-        let flags = u32::from_be_bytes(*flags) & (skipped | unanswered | data_stage);
+        let data_stage = if terms.is_tcp { 0 } else { NO_DATA };
+        let flags = u32::from_be_bytes(*flags) & (skipped | bodies | unanswered | data_stage);
 
         let mut body = Vec::with_capacity(160);
         body.extend([version, actions, flags].map(u32::to_be_bytes).as_flattened());

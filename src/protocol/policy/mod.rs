@@ -18,8 +18,13 @@ use crate::judge::{Abilities, Answer, Discarding, Message, MissingRecipients, Qu
 use crate::limits;
 use crate::recent::RecentMap;
 use crate::rule::Reply;
+use crate::text::lossy_text;
 use crate::verdict::{TAG_HEADER, Verdict};
 use request::{PolicyContext, Request};
+
+/// A warning about a list that has `signed=` entries, wherever this protocol is served.
+pub const UNSIGNED_OVER_POLICY: &str = "signed= never holds for mail that Postfix asks about over \
+    the policy protocol, which shows no message; it needs the milter, or Exim";
 
 /// Room for some thousands of ordinary messages.
 const OPEN_BYTES: usize = 4 << 20;
@@ -70,6 +75,7 @@ pub struct Policy {
 const AT_THE_END: Abilities = Abilities {
     refuse_recipient: true,
     act_at_recipient: false,
+    accept_early: false,
     discard: Discarding::WholeMessage,
     hold: true,
     tag: true,
@@ -162,6 +168,7 @@ impl Policy {
             self.message.add_recipient(recipient);
         }
         request.add_headers(&mut self.message);
+        self.message.signatures = request.signatures();
         let is_exim = request.context == PolicyContext::Exim;
         self.abilities = Abilities {
             // The recipe makes an instance when it first asks about a recipient.
@@ -227,7 +234,7 @@ impl Session for Policy {
             return Step::Broken("a request is too long");
         }
         let Some(len) = found else { return Step::NeedMore };
-        match self.read(&Request::parse(&String::from_utf8_lossy(&input[..len]))) {
+        match self.read(&Request::parse(&lossy_text(&input[..len]))) {
             Ok(Some(question)) => Step::Ask(len, question),
             Ok(None) => {
                 push_action(output, "DUNNO");

@@ -6,11 +6,18 @@ use mail_parser::decoders::base64::base64_decode;
 
 use crate::address::{Recipient, Syntax, header_fields};
 use crate::judge::Message;
-use crate::protocol::label;
+use crate::limits;
+use crate::protocol::{label, unescaped};
+use crate::signature::{Signature, Signatures, Validity};
+use crate::text::lossy_text;
 use crate::verdict::Origin;
 
 /// Exim cuts the text of its header variables at 64 KB, and does not say so.
 const EXIM_CUT_BYTES: usize = 63 << 10;
+
+const NO_MESSAGE_SHOWN: &str =
+    "the policy protocol shows no message, so no signature can be verified; use the milter";
+const NO_SIGNERS_NAMED: &str = "Exim's DATA ACL passes on no signatures; take the current one";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PolicyContext {
@@ -41,6 +48,10 @@ pub struct Request<'a> {
     header_sizes: &'a str,
     /// All headers in base64, sent only if one has a name that Exim cannot look up.
     raw_headers: &'a str,
+    /// The domains whose signatures Exim has verified, separated by spaces.
+    dkim_valid: Option<&'a str>,
+    /// Those whose keys it could not fetch.
+    dkim_unknown: &'a str,
 }
 
 impl<'a> Request<'a> {
@@ -68,6 +79,8 @@ impl<'a> Request<'a> {
                 "header_reply_to" => request.headers.push((Origin::ReplyTo, value)),
                 "header_sizes" => request.header_sizes = value,
                 "raw_headers" => request.raw_headers = value,
+                "dkim_valid" => request.dkim_valid = Some(value),
+                "dkim_unknown" => request.dkim_unknown = value,
                 _ => {}
             }
         }
@@ -100,10 +113,31 @@ impl<'a> Request<'a> {
             message.add_sender(sender, Syntax::Smtp);
         }
         message.client = label(self.client.as_bytes());
-        message.authenticated = !self.user.is_empty();
+        if self.context == PolicyContext::Exim {
+            message.set_login(&lossy_text(&unescaped(self.user.as_bytes(), b'\\', 8, 3)));
+            message.signatures = Signatures::Announced;
+        } else {
+            message.set_login(self.user);
+            message.signatures = Signatures::Unusable(NO_MESSAGE_SHOWN);
+        }
         message.is_local = self.context == PolicyContext::Exim && self.client.is_empty();
         message.size = self.size;
         message
+    }
+
+    /// What a request that shows the whole message says of its signatures.
+    pub fn signatures(&self) -> Signatures {
+        let Some(valid) = self.dkim_valid else {
+            let is_exim = self.context == PolicyContext::Exim;
+            return Signatures::Unusable(if is_exim { NO_SIGNERS_NAMED } else { NO_MESSAGE_SHOWN });
+        };
+        let unknown = Validity::Unknown("Exim cannot fetch the key".into());
+        let mut signatures = Vec::new();
+        for (domains, validity) in [(valid, Validity::Valid), (self.dkim_unknown, unknown)] {
+            let domains = domains.split_whitespace().take(limits::SIGNATURES);
+            signatures.extend(domains.map(|it| Signature::new(it, validity.clone())));
+        }
+        Signatures::Known(signatures)
     }
 
     pub fn recipient(&self) -> Recipient {

@@ -68,11 +68,11 @@ impl Expression {
     }
 
     pub fn states(&self) -> usize {
-        self.engine.get_nfa().states().len()
+        self.nfa().states().len()
     }
 
     pub fn bytes(&self) -> usize {
-        self.engine.get_nfa().memory_usage()
+        self.nfa().memory_usage()
     }
 
     pub fn matches(&self, text: &str) -> bool {

@@ -1,10 +1,10 @@
 //! Globs and regular expressions, which no Bloom filter can hold.
 //!
-//! A pattern is tried only on addresses that hold a piece of text that it needs. Expressions that
-//! need the same piece, or none, are tried together in sets. Matching never fails, but
-//! gives up when its budget is exhausted.
+//! Each scope has its own, so one mailbox's patterns cost the others nothing. Matching never
+//! fails, but gives up when its budget is exhausted.
 
 pub(super) mod expression;
+mod matcher;
 mod prefilter;
 mod reach;
 mod set;
@@ -19,249 +19,148 @@ use crate::address::Address;
 use crate::budget::{Budget, Exhausted};
 use crate::limits;
 use crate::text::grouped;
-use expression::{Compiler, Expression};
-use prefilter::{Needs, Prefilter, Windows};
+use expression::Compiler;
+use matcher::{Matcher, Meter};
 pub use reach::can_match_address;
-use set::{ExpressionSet, Places};
 
-/// Later copies of one pattern can neither win nor be shown to lose.
-const COPIES: usize = 20;
-/// This many are quicker to try one by one than as a set.
-const FEW_EXPRESSIONS: usize = 4;
-/// Steps, each a byte of the address against a part of the pattern, in about a millisecond.
-const QUICK_STEPS: usize = 150_000;
-/// One match that takes more could overrun the full budget by seconds.
-const MAX_STEPS: usize = 300_000_000;
-/// The clock is read about once for this many steps.
-const STEPS_PER_CHECK: usize = 10_000;
+/// This many are as quick to try one by one, and a matcher for each mailbox would be large.
+const FEW_GLOBS: usize = 8;
 
-/// A list's patterns, in file order.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PatternsError {
+    #[error("it has more than the limit of {} globs", grouped(limits::GLOBS as u64))]
+    TooManyGlobs,
+    #[error("it has more than the limit of {} regular expressions", grouped(limits::EXPRESSIONS as u64))]
+    TooManyExpressions,
+    #[error("its patterns take more than the limit of {} MB", limits::PATTERNS_BYTES >> 20)]
+    TooLarge,
+    #[error("{0}")]
+    Unusable(String),
+}
+
+/// A list's patterns.
 #[derive(Default)]
 pub struct Patterns {
+    /// Sorted by scope. Those of one scope are in the order in which they are tried.
     rules: Vec<Rule>,
-    matcher: Arc<Matcher>,
+    /// By the position of a scope's first rule. A scope with a few globs has none.
+    matchers: HashMap<usize, Arc<Matcher>>,
 }
 
-#[derive(Default)]
-struct Matcher {
-    /// Gives positions among the tests.
-    prefilter: Prefilter,
-    tests: Vec<Test>,
-}
-
-/// How to try what the prefilter has let through. A `position` is among the rules.
-enum Test {
-    /// The [`byte_mask`] of its fixed text rules out most addresses at once.
-    Glob {
-        position: usize,
-        bytes_needed: u64,
-    },
-    Expression {
-        position: usize,
-        expression: Box<Expression>,
-    },
-    Set(Box<ExpressionSet>),
+/// The patterns of one scope.
+pub struct ScopePatterns<'a> {
+    pub rules: &'a [Rule],
+    matcher: Option<&'a Arc<Matcher>>,
 }
 
 impl Patterns {
-    /// Compiling is skipped if `previous` has the same patterns, on whatever lines.
-    pub fn compile(rules: Vec<Rule>, previous: Option<&Self>) -> Result<Self, String> {
-        let is_same = |previous: &&Self| previous.keys().eq(rules.iter().map(|rule| &rule.key));
-        let matcher = match previous.filter(is_same) {
-            Some(previous) => previous.matcher.clone(),
-            None => Arc::new(Matcher::compile(&rules)?),
+    /// `rules` are in file order. A scope for which `previous` has the same patterns, on whatever
+    /// lines, is not compiled again.
+    pub fn compile(mut rules: Vec<Rule>, previous: Option<&Self>) -> Result<Self, PatternsError> {
+        let count = |kind| {
+            let written = rules.iter().filter(|rule| !rule.scoped_key().is_stand_in());
+            written.filter(|rule| rule.kind == kind).count()
         };
-        Ok(Self { rules, matcher })
-    }
+        Self::check_counts(count(Kind::Glob), count(Kind::Expression))?;
+        let mut bytes_left = limits::PATTERNS_BYTES;
+        let spend =
+            |bytes_left: usize, bytes| bytes_left.checked_sub(bytes).ok_or(PatternsError::TooLarge);
+        bytes_left = spend(bytes_left, rules.iter().map(Rule::held_bytes).sum())?;
 
-    fn keys(&self) -> impl Iterator<Item = &String> {
-        self.rules.iter().map(|rule| &rule.key)
-    }
-
-    pub fn check_counts(globs: usize, expressions: usize) -> Result<(), String> {
-        for (count, limit, what) in [
-            (globs, limits::GLOBS, "globs"),
-            (expressions, limits::EXPRESSIONS, "regular expressions"),
-        ] {
-            if count > limit {
-                let limit = grouped(limit as u64);
-                return Err(format!("it has more than the limit of {limit} {what}"));
+        rules.sort_by(|one, other| one.scope.cmp(&other.scope));
+        let mut matchers = HashMap::new();
+        let mut start = 0;
+        for own in rules.chunk_by_mut(|one, other| one.scope == other.scope) {
+            put_conditions_first(own);
+            if own.len() > FEW_GLOBS || own.iter().any(|rule| rule.kind == Kind::Expression) {
+                let known = previous.and_then(|previous| previous.matcher_for(own));
+                let matcher = match known {
+                    Some(known) => known.clone(),
+                    None => Arc::new(Matcher::compile(own, bytes_left)?),
+                };
+                bytes_left = spend(bytes_left, matcher.bytes)?;
+                matchers.insert(start, matcher);
             }
+            start += own.len();
         }
-        Ok(())
+        Ok(Self { rules, matchers })
+    }
+
+    /// The matcher that these rules of one scope would compile to, if it is here.
+    fn matcher_for(&self, rules: &[Rule]) -> Option<&Arc<Matcher>> {
+        fn compiled_part(rule: &Rule) -> (&str, bool) {
+            (&rule.key, rule.conditions.is_some())
+        }
+        let own = self.of_scope(rules[0].scope.as_deref());
+        let is_same = own.rules.iter().map(compiled_part).eq(rules.iter().map(compiled_part));
+        own.matcher.filter(|_| is_same)
+    }
+
+    pub fn check_counts(globs: usize, expressions: usize) -> Result<(), PatternsError> {
+        if globs > limits::GLOBS {
+            Err(PatternsError::TooManyGlobs)
+        } else if expressions > limits::EXPRESSIONS {
+            Err(PatternsError::TooManyExpressions)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn rules(&self) -> &[Rule] {
         &self.rules
     }
 
-    /// The positions of the rules that match, in file order.
+    /// `None` gives those for everyone.
+    pub fn of_scope(&self, scope: Option<&str>) -> ScopePatterns<'_> {
+        let start = self.rules.partition_point(|rule| rule.scope.as_deref() < scope);
+        let len = self.rules[start..].partition_point(|rule| rule.scope.as_deref() == scope);
+        let matcher = if len == 0 { None } else { self.matchers.get(&start) };
+        ScopePatterns { rules: &self.rules[start..start + len], matcher }
+    }
+}
+
+impl ScopePatterns<'_> {
+    /// The positions of the rules that match, in order.
     pub fn matching(&self, address: &Address, budget: &Budget) -> Result<Vec<usize>, Exhausted> {
         let mut found = Vec::new();
-        let mut meter = Meter { budget, unchecked_steps: 0 };
+        let mut meter = Meter::new(budget);
         for spelling in address.spellings() {
-            self.collect_matches(&spelling, &mut meter, &mut found)?;
+            if let Some(matcher) = self.matcher {
+                matcher.collect_matches(self.rules, &spelling, &mut meter, &mut found)?;
+                continue;
+            }
+            for (position, glob) in self.rules.iter().enumerate() {
+                if meter.run_glob(&glob.key, &spelling)? {
+                    found.push(position);
+                }
+            }
         }
         found.sort_unstable();
         found.dedup();
         Ok(found)
     }
-
-    fn collect_matches(
-        &self,
-        text: &str,
-        meter: &mut Meter<'_>,
-        found: &mut Vec<usize>,
-    ) -> Result<(), Exhausted> {
-        let bytes_present = byte_mask(text.bytes());
-        meter.charge(text.len() * prefilter::STEPS_PER_BYTE)?;
-        for candidate in self.matcher.prefilter.candidates(text) {
-            meter.charge(1)?;
-            match &self.matcher.tests[candidate] {
-                Test::Glob { position, bytes_needed } if bytes_needed & !bytes_present == 0 => {
-                    let glob = &self.rules[*position].key;
-                    meter.charge(glob.len() * text.len())?;
-                    if WildMatch::new(glob).matches(text) {
-                        found.push(*position);
-                    }
-                }
-                Test::Expression { position, expression } if meter.run(expression, text)? => {
-                    found.push(*position);
-                }
-                Test::Set(set) if text.len() >= set.min_len => {
-                    meter.charge(set.steps_per_byte() * text.len())?;
-                    for member in set.matching(text) {
-                        let is_confirmed = match &member.to_confirm {
-                            Some(expression) => meter.run(expression, text)?,
-                            None => true,
-                        };
-                        if is_confirmed {
-                            found.push(member.position);
-                        }
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
 }
 
-/// Keeps a run of steps within a budget.
-struct Meter<'a> {
-    budget: &'a Budget,
-    unchecked_steps: usize,
-}
-
-impl Meter<'_> {
-    fn run(&mut self, expression: &Expression, text: &str) -> Result<bool, Exhausted> {
-        if text.len() < expression.min_len {
-            return Ok(false);
-        }
-        self.charge(expression.states() * text.len())?;
-        Ok(expression.matches(text))
+/// Moves each pattern that has conditions before the first equal one that has none.
+fn put_conditions_first(rules: &mut [Rule]) {
+    if rules.iter().all(|rule| rule.conditions.is_none()) {
+        return;
     }
-
-    /// Call before work that takes at most this many steps.
-    fn charge(&mut self, steps: usize) -> Result<(), Exhausted> {
-        self.unchecked_steps += steps;
-        if self.unchecked_steps < STEPS_PER_CHECK {
-            return Ok(());
-        }
-        self.unchecked_steps = 0;
-        match steps {
-            ..=QUICK_STEPS => self.budget.check(),
-            _ if steps <= MAX_STEPS => self.budget.before_long_step(),
-            _ => Err(Exhausted),
+    let mut first_unconditional = HashMap::new();
+    let mut places = Vec::new();
+    for (position, rule) in rules.iter().enumerate() {
+        if rule.conditions.is_none() {
+            first_unconditional.entry(&rule.key).or_insert(position);
+            places.push((position, true));
+        } else {
+            places.push((*first_unconditional.get(&rule.key).unwrap_or(&position), false));
         }
     }
-}
-
-impl Matcher {
-    fn compile(rules: &[Rule]) -> Result<Self, String> {
-        let globs = rules.iter().filter(|rule| rule.kind == Kind::Glob).count();
-        Patterns::check_counts(globs, rules.len() - globs)?;
-        let mut bytes = 0;
-        let mut add_bytes = |more: usize| {
-            bytes += more;
-            if bytes <= limits::PATTERNS_BYTES {
-                return Ok(());
-            }
-            let megabytes = limits::PATTERNS_BYTES >> 20;
-            Err(format!("its patterns take more than the limit of {megabytes} MB"))
-        };
-        add_bytes(rules.iter().map(|rule| size_of_val(rule) + rule.key.len()).sum())?;
-
-        let compiler = Compiler::new();
-        let mut copies = HashMap::<&str, usize>::new();
-        let mut singles = Vec::new();
-        let mut needs = Vec::new();
-        for (position, Rule { kind, key, .. }) in rules.iter().enumerate() {
-            let copy = copies.entry(key).or_default();
-            *copy += 1;
-            if *copy > COPIES {
-                continue;
-            }
-            if *kind == Kind::Glob {
-                let fixed = key.bytes().filter(|byte| !matches!(byte, b'*' | b'?'));
-                singles.push(Test::Glob { position, bytes_needed: byte_mask(fixed) });
-                needs.push(Needs::Glob(key));
-            } else {
-                let syntax = expression::parse(key)?;
-                let expression = Box::new(compiler.compile(&syntax)?);
-                add_bytes(expression.bytes())?;
-                singles.push(Test::Expression { position, expression });
-                needs.push(Needs::of_expression(&syntax));
-            }
-        }
-
-        let windows = prefilter::choose_windows(&needs);
-        let tests = gather_into_sets(singles.into_iter().zip(windows));
-        let (tests, windows): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
-        let prefilter = Prefilter::new(&windows)?;
-        add_bytes(prefilter.bytes())?;
-        Ok(Self { prefilter, tests })
+    let mut placed: Vec<_> = places.into_iter().zip(rules.iter().cloned()).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    for (rule, (_, moved)) in rules.iter_mut().zip(placed) {
+        *rule = moved;
     }
-}
-
-/// Replaces each crowd of expressions that have the same windows with sets.
-fn gather_into_sets<'a>(
-    singles: impl Iterator<Item = (Test, Windows<'a>)>,
-) -> Vec<(Test, Windows<'a>)> {
-    let mut tests = Vec::new();
-    let mut by_windows = HashMap::<Windows<'a>, Vec<_>>::new();
-    for (test, windows) in singles {
-        match test {
-            Test::Expression { position, expression } => {
-                by_windows.entry(windows).or_default().push((position, expression));
-            }
-            other => tests.push((other, windows)),
-        }
-    }
-    for (windows, mut members) in by_windows {
-        let is_crowd = members.len() > FEW_EXPRESSIONS;
-        // Those that need a long address go together, so that most mail skips their sets.
-        members.sort_by_key(|(_, expression)| expression.min_len);
-        let mut sets = Vec::<ExpressionSet>::new();
-        for (position, expression) in members {
-            let Some(places) = is_crowd.then(|| Places::of(expression.nfa())).flatten() else {
-                tests.push((Test::Expression { position, expression }, windows.clone()));
-                continue;
-            };
-            let mut set = sets.pop_if(|set| !set.is_full()).unwrap_or_else(ExpressionSet::new);
-            set.add(position, expression, places);
-            sets.push(set);
-        }
-        tests.extend(sets.into_iter().map(|set| (Test::Set(Box::new(set)), windows.clone())));
-    }
-    tests
-}
-
-/// One bit for each letter, digit and mark that occurs.
-fn byte_mask(bytes: impl Iterator<Item = u8>) -> u64 {
-    // Letters are moved to where no digit or mark lies.
-    let bit = |byte: u8| if byte.is_ascii_lowercase() { byte - b'a' + 1 } else { byte % 64 };
-    bytes.fold(0, |mask, byte| mask | 1 << bit(byte))
 }
 
 /// Says why `/expression/` cannot be used, if it cannot.

@@ -1,12 +1,16 @@
 use std::time::{Duration, Instant};
 
+use super::matcher::Test;
+use super::set::{ExpressionSet, Places};
 use super::*;
 use crate::rule::Action;
 
-fn compile(keys: &[String]) -> Result<Patterns, String> {
+fn compile(keys: &[String]) -> Result<Patterns, PatternsError> {
     let rule = |(line, key): (u64, &String)| Rule {
         kind: if key.starts_with('/') { Kind::Expression } else { Kind::Glob },
         key: key.clone(),
+        scope: None,
+        conditions: None,
         action: Action::Reject,
         reply: None,
         line,
@@ -64,11 +68,11 @@ fn the_prefilter_and_the_sets_miss_nothing_that_one_pattern_alone_finds() {
                 pattern_matches(*kind, key, address.spellings().into_iter())
             };
             let expected: Vec<_> = (0..keys.len()).filter(alone).collect();
-            let found = patterns.matching(&address, &Budget::full(far_future())).unwrap();
+            let found =
+                patterns.of_scope(None).matching(&address, &Budget::full(far_future())).unwrap();
             assert_eq!(found, expected, "{address} against {keys:?}");
             for position in found {
-                matches[patterns
-                    .matcher
+                matches[patterns.matchers[&0]
                     .tests
                     .iter()
                     .find_map(|test| match test {
@@ -144,7 +148,7 @@ fn ordinary_mail_is_put_to_none_of_ten_thousand_expressions() {
     let keys: Vec<_> =
         (0..10_000).map(|n| format!("/[0-9][a-z0-9]{{12,20}}@word{n}\\./")).collect();
     let patterns = compile(&keys).unwrap();
-    let candidates = |text| patterns.matcher.prefilter.candidates(text).count();
+    let candidates = |text| patterns.matchers[&0].prefilter.candidates(text).count();
     assert_eq!(candidates("0123456789abcdef@wordy.test"), 0);
     assert!((1..5).contains(&candidates("a@word1234.test")));
 }
@@ -156,8 +160,12 @@ fn a_long_match_is_left_to_the_full_budget() {
         ["/[ab]{200}[cx]/".into(), "/bab[ab]{200}@/".into(), format!("*{}@*", "?".repeat(200))]
     {
         let patterns = compile(std::slice::from_ref(&key)).unwrap();
-        assert_eq!(patterns.matching(&address, &Budget::brief(far_future())), Err(Exhausted));
-        let found = patterns.matching(&address, &Budget::full(far_future())).unwrap();
+        assert_eq!(
+            patterns.of_scope(None).matching(&address, &Budget::brief(far_future())),
+            Err(Exhausted)
+        );
+        let found =
+            patterns.of_scope(None).matching(&address, &Budget::full(far_future())).unwrap();
         assert_eq!(found.is_empty(), key.contains("cx"), "{key}");
     }
 }
@@ -166,5 +174,5 @@ fn a_long_match_is_left_to_the_full_budget() {
 fn globs_count_towards_the_limit_on_memory() {
     let long = "x".repeat(2000);
     let keys: Vec<_> = (0..40_000).map(|number| format!("{long}{number}*@*")).collect();
-    assert!(compile(&keys).is_err_and(|cause| cause.contains("limit of 64 MB")));
+    assert!(compile(&keys).is_err_and(|cause| cause.to_string().contains("limit of 64 MB")));
 }

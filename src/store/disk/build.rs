@@ -19,8 +19,8 @@ use super::segment::{Contents, Segment, SegmentDraft};
 use super::stored_text::PlacedChunk;
 use crate::bloom::{BloomFilter, KeyHash};
 use crate::parallel::in_parallel;
-use crate::parse::{Dialect, Lines, Options, Parser};
-use crate::rule::{Kind, Patterns, feed};
+use crate::parse::{Dialect, Lines, Options, Parsed, Parser};
+use crate::rule::{Action, Kind, Patterns, feed};
 use crate::store::spill::Spill;
 
 /// A smaller filter would give a few unlucky senders a false positive in every version.
@@ -44,10 +44,12 @@ struct WorkerOutput<'a> {
     keys: u64,
     contents: Contents,
     patterns: Vec<u64>,
+    signed: Vec<u64>,
     /// The chunks that have lines in need of excerpts.
     long_chunks: Vec<Chunk>,
     globs: usize,
     expressions: usize,
+    scratch: Vec<u8>,
 }
 
 impl<'a> WorkerOutput<'a> {
@@ -63,9 +65,11 @@ impl<'a> WorkerOutput<'a> {
             keys: 0,
             contents: Contents::default(),
             patterns: Vec::new(),
+            signed: Vec::new(),
             long_chunks: Vec::new(),
             globs: 0,
             expressions: 0,
+            scratch: Vec::new(),
         };
         let mut parser = Parser::new(plan.options, plan.dialect);
         let mut batch = ChunkBatch::default();
@@ -103,29 +107,52 @@ impl<'a> WorkerOutput<'a> {
             } else if parsed.entries().len() > 0 || !parsed.problems.is_empty() {
                 chunk.good_lines += 1;
             }
-            let has_excerpts = excerpt::is_needed(&line, &chunk);
-            for (number, (kind, key)) in parsed.entries().enumerate() {
-                self.contents.insert(kind, action);
-                if kind.is_pattern() {
-                    self.globs += usize::from(kind == Kind::Glob);
-                    self.expressions += usize::from(kind == Kind::Expression);
-                    self.patterns.push(offset);
-                    continue;
-                }
-                let hash = IndexHash::of(key, plan.secret);
-                let target =
-                    if has_excerpts { excerpt::slot_offset(offset, number) } else { offset };
-                needs_excerpts |= has_excerpts;
-                self.slots.push(hash.partition(), IndexSlot::new(hash, target, action))?;
-                self.hashes.push(0, KeyHash::of(key.as_bytes()))?;
-                self.keys += 1;
+            if parsed.entries().len() == 0 {
+                continue;
             }
+            self.contents.insert(parsed);
+            if parsed.conditions.as_ref().is_some_and(|it| !it.signers.is_empty()) {
+                self.signed.push(chunk.offset);
+            }
+            let has_excerpts = excerpt::is_needed(&line, &chunk);
+            let keys_before = self.keys;
+            self.add_keys(parsed, offset, has_excerpts, plan.secret)?;
+            needs_excerpts |= has_excerpts && self.keys > keys_before;
         }
+        self.signed.dedup();
         self.chunks.push(chunk);
         if needs_excerpts {
             self.long_chunks.push(chunk);
         }
         Ok(())
+    }
+
+    #[inline]
+    fn add_keys(
+        &mut self,
+        parsed: &Parsed,
+        offset: u64,
+        has_excerpts: bool,
+        secret: IndexSecret,
+    ) -> io::Result<()> {
+        let mut number = 0;
+        parsed.visit_keys(|key| {
+            let target = if has_excerpts { excerpt::slot_offset(offset, number) } else { offset };
+            number += 1;
+            if key.kind.is_pattern() {
+                self.globs += usize::from(key.kind == Kind::Glob && !key.is_stand_in());
+                self.expressions += usize::from(key.kind == Kind::Expression && !key.is_stand_in());
+                self.patterns.push(offset);
+                return Ok(());
+            }
+            // Different recipients share a stand-in, so their actions are no disagreement.
+            let action = if key.is_stand_in() { Action::Reject } else { parsed.wording.action };
+            let stored = key.stored(&mut self.scratch);
+            let hash = IndexHash::of(stored, secret).with_conditions(parsed.conditions.is_some());
+            self.keys += 1;
+            self.slots.push(hash.partition(), IndexSlot::new(hash, target, action))?;
+            self.hashes.push(0, KeyHash::of(stored))
+        })
     }
 }
 
@@ -161,6 +188,7 @@ pub fn build_segment<R: Read + Send>(
         contents: Contents::default(),
         index,
         patterns: Vec::new(),
+        signed: Vec::new(),
         excerpts: Vec::new(),
         filter: filter?,
     };
@@ -168,6 +196,7 @@ pub fn build_segment<R: Read + Send>(
         write_excerpts(&mut draft, &output.long_chunks, plan)?;
         draft.chunks.extend(output.chunks);
         draft.patterns.extend(output.patterns);
+        draft.signed.extend(output.signed);
         draft.contents = draft.contents.union(output.contents);
     }
     draft.chunks.sort_by_key(|chunk| chunk.offset);

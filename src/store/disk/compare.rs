@@ -11,6 +11,7 @@ use super::chunk::{Chunk, Chunker};
 use super::stored_text::ChunkRun;
 use crate::limits::LIST_BYTES;
 use crate::parse::Dialect;
+use crate::rule::PatternsError;
 use crate::text::count_lines;
 
 const BATCH_BYTES: usize = 256 << 10;
@@ -26,7 +27,7 @@ pub enum BuildError {
     #[error("the text is too large")]
     TooLarge,
     #[error("{0}")]
-    TooManyPatterns(String),
+    TooManyPatterns(PatternsError),
 }
 
 /// New chunks, next to each other in the new segment.

@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::io;
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::chunk::{self, Chunk};
 use super::file::{Damage, ReadMode, Section};
 use crate::parse::{Line, Options, Parsed};
-use crate::rule::{Kind, Rule};
+use crate::rule::{Kind, Rule, ScopedKey};
 
 const LONG_LINE_BYTES: usize = 1 << 10;
 const ENTRIES_PER_EXCERPT: usize = 32;
@@ -41,7 +42,8 @@ pub struct ExcerptPlace {
 pub struct Excerpt {
     /// What the entries share. Its line is counted from the start of the chunk.
     model: Rule,
-    entries: Vec<(Kind, String)>,
+    /// Each one's kind, key and scope.
+    entries: Vec<(Kind, String, Option<Arc<str>>)>,
 }
 
 impl Excerpt {
@@ -54,12 +56,15 @@ impl Excerpt {
         parsed: &Parsed,
         options: &Options,
     ) -> io::Result<Vec<ExcerptPlace>> {
-        let entries: Vec<_> = parsed.entries().collect();
+        let entries = parsed.keys_where(|_| true);
         let mut places = Vec::new();
         for (slot_offset, group) in (line_offset..).zip(entries.chunks(ENTRIES_PER_EXCERPT)) {
             let excerpt = Self {
                 model: parsed.rule(group[0], line_in_chunk, options),
-                entries: group.iter().map(|&(kind, key)| (kind, key.into())).collect(),
+                entries: group
+                    .iter()
+                    .map(|it| (it.kind, it.key.into(), it.scope.map(Arc::from)))
+                    .collect(),
             };
             let section = Section::append(file, end, &serde_json::to_vec(&excerpt)?)?;
             places.push(ExcerptPlace { slot_offset, section });
@@ -73,10 +78,19 @@ impl Excerpt {
         serde_json::from_slice(&bytes).map_err(|_| Damage::Unparsable("an excerpt").into())
     }
 
+    pub fn has_conditions(&self) -> bool {
+        self.model.conditions.is_some()
+    }
+
     /// The wanted entries as rules, in a chunk that has `lines_before` it.
-    pub fn rules(self, lines_before: u64, wanted: impl Fn(Kind, &str) -> bool) -> Vec<Rule> {
+    pub fn rules(self, lines_before: u64, wanted: impl Fn(ScopedKey<'_>) -> bool) -> Vec<Rule> {
         let line = lines_before + self.model.line;
-        let entries = self.entries.into_iter().filter(|(kind, key)| wanted(*kind, key));
-        entries.map(|(kind, key)| Rule { kind, key, line, ..self.model.clone() }).collect()
+        let mut rules = Vec::new();
+        for (kind, key, scope) in self.entries {
+            if wanted(ScopedKey { kind, key: &key, scope: scope.as_deref() }) {
+                rules.push(Rule { kind, key, scope, line, ..self.model.clone() });
+            }
+        }
+        rules
     }
 }

@@ -56,9 +56,16 @@ pub struct IndexHash(u64);
 
 impl IndexHash {
     #[inline]
-    pub fn of(key: &str, secret: IndexSecret) -> Self {
-        let hash = SipHasher13::new_with_keys(secret[0], secret[1]).hash(key.as_bytes());
+    pub fn of(stored_key: &[u8], secret: IndexSecret) -> Self {
+        let hash = SipHasher13::new_with_keys(secret[0], secret[1]).hash(stored_key);
         Self(hash % HASHES)
+    }
+
+    /// Entries with conditions lie beside their key's other entries. A look-up needs all of the
+    /// former and only the first of the latter, of which there may be a million.
+    #[inline]
+    pub fn with_conditions(self, has_conditions: bool) -> Self {
+        Self(self.0 ^ u64::from(has_conditions))
     }
 
     pub fn partition(self) -> usize {

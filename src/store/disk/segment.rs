@@ -14,21 +14,31 @@ use super::file::{ReadMode, Section};
 use super::index::{Index, IndexSecret, action_code};
 use super::stored_text::SegmentText;
 use crate::bloom::BloomFilter;
-use crate::rule::{Action, Kind, Kinds};
+use crate::parse::Parsed;
+use crate::rule::{Action, ListKinds};
 
 /// What a segment's entries have in common.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Contents {
-    pub kinds: Kinds,
+    pub kinds: ListKinds,
+    pub has_conditions: bool,
     /// One bit for each action in use.
     actions: u8,
 }
 
 impl Contents {
     #[inline]
-    pub fn insert(&mut self, kind: Kind, action: Action) {
-        self.kinds.insert(kind);
-        self.actions |= 1 << action_code(action);
+    pub fn insert(&mut self, parsed: &Parsed) {
+        let is_scoped = parsed.scopes().len() > 0;
+        for (kind, _) in parsed.entries() {
+            let kinds = if is_scoped { &mut self.kinds.scoped } else { &mut self.kinds.general };
+            kinds.insert(kind);
+            self.actions |= 1 << action_code(parsed.wording.action);
+        }
+        for (kind, _) in parsed.scopes() {
+            self.kinds.scopes.insert(kind);
+        }
+        self.has_conditions |= parsed.conditions.is_some();
     }
 
     pub fn has(self, action: Action) -> bool {
@@ -40,7 +50,11 @@ impl Contents {
     }
 
     pub fn union(self, other: Self) -> Self {
-        Self { kinds: self.kinds.union(other.kinds), actions: self.actions | other.actions }
+        Self {
+            kinds: self.kinds.union(other.kinds),
+            has_conditions: self.has_conditions || other.has_conditions,
+            actions: self.actions | other.actions,
+        }
     }
 }
 
@@ -53,6 +67,7 @@ pub struct SegmentTables {
     fences: Section,
     conflicts: Section,
     patterns: Section,
+    signed: Section,
     excerpts: Section,
     filter: Section,
     rounds: u8,
@@ -64,6 +79,8 @@ pub struct Segment {
     pub index: Index,
     /// The offsets of lines with globs or expressions.
     pub patterns: Vec<u64>,
+    /// The offsets of chunks that have an entry with `signed=`.
+    pub signed: Vec<u64>,
     /// In the order of their offsets.
     pub excerpts: Vec<ExcerptPlace>,
     pub filter: Arc<BloomFilter>,
@@ -77,6 +94,7 @@ pub struct SegmentDraft {
     pub contents: Contents,
     pub index: Index,
     pub patterns: Vec<u64>,
+    pub signed: Vec<u64>,
     pub excerpts: Vec<ExcerptPlace>,
     /// How much of the file is written.
     pub end: u64,
@@ -96,6 +114,7 @@ impl Segment {
             fences: append(bytemuck::cast_slice(&draft.index.fences))?,
             conflicts: append(bytemuck::cast_slice(&draft.index.conflicts))?,
             patterns: append(bytemuck::cast_slice(&draft.patterns))?,
+            signed: append(bytemuck::cast_slice(&draft.signed))?,
             excerpts: append(bytemuck::cast_slice(&draft.excerpts))?,
             filter: append(draft.filter.as_bytes())?,
             rounds: draft.filter.rounds(),
@@ -105,6 +124,7 @@ impl Segment {
             tables,
             index: draft.index,
             patterns: draft.patterns,
+            signed: draft.signed,
             excerpts: draft.excerpts,
             filter: Arc::new(draft.filter),
         })
@@ -129,6 +149,7 @@ impl Segment {
                 conflicts: tables.conflicts.read(file)?,
             },
             patterns: tables.patterns.read(file)?,
+            signed: tables.signed.read(file)?,
             excerpts: tables.excerpts.read(file)?,
             tables,
             text,

@@ -16,8 +16,8 @@ use super::segment::{Contents, Segment};
 use super::stored_text::{PlacedChunk, StoredText};
 use crate::bloom::BloomFilter;
 use crate::parse::{Context, Lines, Options, Parser};
-use crate::rule::{Action, Kind, Kinds, Rule};
-use crate::store::candidate::Candidate;
+use crate::rule::{Action, ListKinds, Rule, ScopedKey};
+use crate::store::candidate::Search;
 use crate::text::count_lines;
 
 /// Equal entries that are compared when looking for a disagreement.
@@ -68,7 +68,7 @@ impl DiskStore {
     }
 
     /// The kinds of its entries, and perhaps of some that an edit has removed.
-    pub fn kinds(&self) -> Kinds {
+    pub fn kinds(&self) -> ListKinds {
         self.contents().kinds
     }
 
@@ -115,20 +115,21 @@ impl DiskStore {
         each.fold(Contents::default(), Contents::union)
     }
 
+    /// True if an entry has `signed=`.
+    pub fn has_signed(&self) -> bool {
+        let mut parts = self.segments.iter().zip(&self.text.parts);
+        parts.any(|(segment, part)| segment.signed.iter().any(|&at| part.locate(at).is_some()))
+    }
+
     /// Inside a runtime, a read that has to wait for the disk moves to another thread.
-    pub async fn find(
-        self: &Arc<Self>,
-        candidates: &[Candidate],
-        limit: usize,
-    ) -> io::Result<Vec<Rule>> {
+    pub async fn find(self: &Arc<Self>, search: &Search) -> io::Result<Vec<Rule>> {
         let runtime = tokio::runtime::Handle::try_current();
         let mode = if runtime.is_ok() { ReadMode::CacheOnly } else { ReadMode::Wait };
-        let found = match (self.find_now(candidates, limit, mode), runtime) {
+        let found = match (self.find_now(search, mode), runtime) {
             (Err(error), Ok(runtime)) if error.kind() == ErrorKind::WouldBlock => {
                 let store = self.clone();
-                let candidates = candidates.to_vec();
-                let task = runtime
-                    .spawn_blocking(move || store.find_now(&candidates, limit, ReadMode::Wait));
+                let search = search.clone();
+                let task = runtime.spawn_blocking(move || store.find_now(&search, ReadMode::Wait));
                 task.await.unwrap_or_else(|panic| Err(io::Error::other(panic)))
             }
             (found, _) => found,
@@ -136,31 +137,51 @@ impl DiskStore {
         self.checked(found)
     }
 
-    fn find_now(
-        &self,
-        candidates: &[Candidate],
-        limit: usize,
-        mode: ReadMode,
-    ) -> io::Result<Vec<Rule>> {
+    fn find_now(&self, search: &Search, mode: ReadMode) -> io::Result<Vec<Rule>> {
         let mut rules = Vec::new();
-        for Candidate { key, .. } in candidates {
-            let hash = IndexHash::of(key, self.base().tables.secret);
-            let mut found = Vec::new();
-            for part in 0..self.segments.len() {
-                let enough = found.len() + limit;
-                self.visit_live(part, hash, mode, |placed, slot| {
-                    let wanted = |kind: Kind, own: &str| !kind.is_pattern() && own == key;
-                    self.read_slot(part, placed, slot, mode, wanted, &mut found)?;
-                    Ok(continue_if(found.len() < enough))
-                })?;
+        let mut unconditional = 0;
+        for key in search.keys() {
+            if self.contents().has_conditions {
+                let wants_more = |_| search.conditional.add(1).is_ok();
+                rules.extend(self.rules_of(key, true, mode, wants_more)?);
             }
-            rules.extend(in_file_order(found));
-            if rules.len() >= limit {
+            let before = rules.len();
+            rules.extend(self.rules_of(key, false, mode, |count| count < search.limit)?);
+            unconditional += rules.len() - before;
+            if unconditional >= search.limit {
                 break;
             }
         }
-        rules.truncate(limit);
         Ok(rules)
+    }
+
+    /// A key's rules with conditions or those without, in file order. After each line,
+    /// `wants_more` is told how many its segment has given.
+    fn rules_of(
+        &self,
+        key: ScopedKey<'_>,
+        has_conditions: bool,
+        mode: ReadMode,
+        wants_more: impl Fn(usize) -> bool,
+    ) -> io::Result<impl Iterator<Item = Rule>> {
+        let hash = self.index_hash(key, has_conditions);
+        let mut found = Vec::new();
+        for part in 0..self.segments.len() {
+            let before = found.len();
+            self.visit_live(part, hash, mode, |placed, slot| {
+                let wanted = |own: ScopedKey<'_>, own_has_conditions| {
+                    own == key && own_has_conditions == has_conditions
+                };
+                self.read_slot(part, placed, slot, mode, wanted, &mut found)?;
+                Ok(continue_if(wants_more(found.len() - before)))
+            })?;
+        }
+        Ok(in_file_order(found))
+    }
+
+    fn index_hash(&self, key: ScopedKey<'_>, has_conditions: bool) -> IndexHash {
+        IndexHash::of(key.stored(&mut Vec::new()), self.base().tables.secret)
+            .with_conditions(has_conditions)
     }
 
     /// Visits the slots with this hash in one segment, except those of dropped chunks.
@@ -180,14 +201,15 @@ impl DiskStore {
         })
     }
 
-    /// Adds the wanted rules of the line or excerpt that a slot points at.
+    /// Adds the wanted rules of the line or excerpt that a slot points at. `wanted` is also told
+    /// whether the line has conditions.
     fn read_slot(
         &self,
         part: usize,
         placed: PlacedChunk<'_>,
         slot: IndexSlot,
         mode: ReadMode,
-        wanted: impl Fn(Kind, &str) -> bool,
+        wanted: impl Fn(ScopedKey<'_>, bool) -> bool,
         found: &mut Vec<LocatedRule>,
     ) -> io::Result<()> {
         let segment = &self.segments[part];
@@ -196,7 +218,8 @@ impl DiskStore {
         };
         let position = placed.position() + slot.offset() - placed.chunk.offset;
         let excerpt = Excerpt::read(&segment.text.file, place, mode)?;
-        let rules = excerpt.rules(placed.lines_before(), wanted);
+        let has_conditions = excerpt.has_conditions();
+        let rules = excerpt.rules(placed.lines_before(), |key| wanted(key, has_conditions));
         found.extend(rules.into_iter().map(|rule| LocatedRule { position, rule }));
         Ok(())
     }
@@ -207,7 +230,7 @@ impl DiskStore {
         placed: PlacedChunk<'_>,
         offset: u64,
         mode: ReadMode,
-        wanted: impl Fn(Kind, &str) -> bool,
+        wanted: impl Fn(ScopedKey<'_>, bool) -> bool,
         found: &mut Vec<LocatedRule>,
     ) -> io::Result<()> {
         let text = placed.read(mode)?;
@@ -217,8 +240,8 @@ impl DiskStore {
         if let Some(line) = Lines::new(rest, self.text.dialect, Context::default()).next() {
             let mut parser = Parser::trusting(&self.options, self.text.dialect);
             let parsed = parser.parse(&line);
-            for entry in parsed.entries().filter(|&(kind, key)| wanted(kind, key)) {
-                let rule = parsed.rule(entry, number, &self.options);
+            for key in parsed.keys_where(|key| wanted(key, parsed.conditions.is_some())) {
+                let rule = parsed.rule(key, number, &self.options);
                 found.push(LocatedRule { position: placed.position() + start, rule });
             }
         }
@@ -231,13 +254,40 @@ impl DiskStore {
         for (segment, part) in self.segments.iter().zip(&self.text.parts) {
             for &offset in &segment.patterns {
                 if let Some(placed) = part.locate(offset) {
-                    let wanted = |kind: Kind, _: &str| kind.is_pattern();
+                    let wanted = |key: ScopedKey<'_>, _| key.kind.is_pattern();
                     let read = self.read_line(placed, offset, ReadMode::Wait, wanted, &mut found);
                     self.checked(read)?;
                 }
             }
         }
         Ok(in_file_order(found).collect())
+    }
+
+    /// The first `limit` wanted rules that have `to=`. No index leads to them without their
+    /// recipient, so this reads the whole text.
+    pub fn scoped_rules(
+        &self,
+        wanted: impl Fn(ScopedKey<'_>) -> bool,
+        limit: usize,
+    ) -> io::Result<Vec<Rule>> {
+        let mut rules = Vec::new();
+        let mut parser = Parser::trusting(&self.options, self.text.dialect);
+        let is_wanted =
+            |key: ScopedKey<'_>| key.scope.is_some() && !key.is_stand_in() && wanted(key);
+        for placed in self.text.chunks() {
+            if rules.len() >= limit {
+                break;
+            }
+            if placed.text()?.contains(&b'=') {
+                placed.visit_lines(&mut parser, |number, _, parsed| {
+                    let keys = parsed.keys_where(is_wanted).into_iter();
+                    rules.extend(keys.map(|key| parsed.rule(key, number, &self.options)));
+                    Ok(())
+                })?;
+            }
+        }
+        rules.truncate(limit);
+        Ok(rules)
     }
 
     /// Visits groups of rules among which equal entries may disagree, each in file order, until
@@ -262,7 +312,6 @@ impl DiskStore {
         }
         hashes.sort_unstable();
         hashes.dedup();
-        let secret = self.base().tables.secret;
         for hash in hashes {
             let mut slots = Vec::new();
             for part in 0..self.segments.len() {
@@ -276,7 +325,9 @@ impl DiskStore {
             }
             let mut found = Vec::new();
             for (part, placed, slot) in slots {
-                let wanted = |_, key: &str| IndexHash::of(key, secret) == hash;
+                let wanted = |key: ScopedKey<'_>, has_conditions| {
+                    self.index_hash(key, has_conditions) == hash
+                };
                 self.read_slot(part, placed, slot, ReadMode::Wait, wanted, &mut found)?;
             }
             if visit(in_file_order(found).collect()).is_break() {

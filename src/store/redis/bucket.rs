@@ -1,34 +1,45 @@
 //! How entries lie in Redis: as salted digests, a few dozen to a checksummed bucket.
 //!
-//! A record is a digest, a little-endian line number and the number of an effect. A rare effect
-//! has the number 255 and follows in full, behind its length.
+//! A record is a digest, a little-endian line number and the number of an effect. If the line
+//! number has its top bit set, the entry's expiry stands between the two, in microseconds. A rare
+//! effect has the number 255 and follows in full, behind its length.
+//!
+//! Records with one digest stand in order of precedence, and only the last can lack conditions.
+
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::failure::RedisFailure;
-use crate::rule::{Action, Reply};
+use crate::rule::scope::is_stand_in;
+use crate::rule::{Action, Conditions, Reply};
 
 const ENTRIES_PER_BUCKET: u64 = 48;
 /// Followers hold this many effects in memory.
 pub const COMMON_EFFECTS: usize = 255;
+const HAS_EXPIRY: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Digest(pub [u8; 16]);
 
-/// What a rule does, apart from its key and line.
+/// What many rules share: all but the key, the line and the expiry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {
     pub action: Action,
     pub reply: Option<Reply>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Arc<Conditions>>,
 }
 
 /// What a bucket says about a key that is listed.
 pub struct Listing {
     pub line: u64,
+    /// With the expiry among its conditions.
     pub effect: Effect,
 }
 
@@ -45,12 +56,18 @@ impl BucketLayout {
         Self { salt, buckets: entries / ENTRIES_PER_BUCKET + 1, effects: Vec::new() }
     }
 
-    pub fn digest(&self, key: &str) -> Digest {
+    pub fn digest(&self, stored_key: &[u8]) -> Digest {
         let hash = Sha256::new()
             .chain_update(self.salt.map(u64::to_le_bytes).as_flattened())
-            .chain_update(key)
+            .chain_update(stored_key)
             .finalize();
         Digest(std::array::from_fn(|index| hash[index]))
+    }
+
+    /// What stands for a scope in a published pattern. A stand-in can still be told from the rest.
+    pub fn disguise(&self, scope: &str) -> String {
+        let digest = u128::from_be_bytes(self.digest(format!("to={scope}").as_bytes()).0);
+        format!("{digest:032x}{}", if is_stand_in(scope) { "@" } else { "" })
     }
 
     /// Rises with the digest, so sorted records fill the buckets in order.
@@ -67,11 +84,19 @@ impl BucketLayout {
         bucket: &mut Vec<u8>,
         digest: Digest,
         line: u32,
+        until: Option<Timestamp>,
         effect: usize,
         effects: &[Effect],
     ) {
         bucket.extend(digest.0);
-        bucket.extend(line.to_le_bytes());
+        let line = line.min(HAS_EXPIRY - 1);
+        match until {
+            Some(until) => {
+                bucket.extend((line | HAS_EXPIRY).to_le_bytes());
+                bucket.extend(until.as_microsecond().to_le_bytes());
+            }
+            None => bucket.extend(line.to_le_bytes()),
+        }
         bucket.push(effect.min(COMMON_EFFECTS) as u8);
         if effect >= COMMON_EFFECTS {
             let json = serde_json::to_vec(&effects[effect]).unwrap_or_default();
@@ -85,8 +110,13 @@ impl BucketLayout {
         bucket.extend(self.checksum(number, bucket));
     }
 
-    /// Returns `None` if the digest is not listed.
-    pub fn search(&self, bucket: &[u8], digest: Digest) -> Result<Option<Listing>, RedisFailure> {
+    /// Offers the digest's listings in order, for as long as `visit` returns true.
+    pub fn search(
+        &self,
+        bucket: &[u8],
+        digest: Digest,
+        mut visit: impl FnMut(Listing) -> bool,
+    ) -> Result<(), RedisFailure> {
         let (mut records, checksum) =
             bucket.split_last_chunk().ok_or(RedisFailure::DamagedBucket)?;
         if *checksum != self.checksum(self.bucket_of(digest), records) {
@@ -99,20 +129,26 @@ impl BucketLayout {
             if *record.digest != digest.0 {
                 continue;
             }
-            let effect = match self.effects.get(record.effect) {
+            let mut effect: Effect = match self.effects.get(record.effect) {
                 Some(common) => common.clone(),
                 None => serde_json::from_slice(record.rare_effect)
                     .map_err(|_| RedisFailure::DamagedBucket)?,
             };
-            return Ok(Some(Listing { line: record.line.into(), effect }));
+            if record.until.is_some() {
+                Arc::make_mut(effect.conditions.get_or_insert_default()).until = record.until;
+            }
+            if !visit(Listing { line: record.line.into(), effect }) {
+                break;
+            }
         }
-        Ok(None)
+        Ok(())
     }
 }
 
 struct BucketRecord<'a> {
     digest: &'a [u8; 16],
     line: u32,
+    until: Option<Timestamp>,
     effect: usize,
     /// JSON, or empty for a common effect.
     rare_effect: &'a [u8],
@@ -122,7 +158,14 @@ impl<'a> BucketRecord<'a> {
     /// Takes the first record off `records`. Returns `None` if it is cut short.
     fn take(records: &mut &'a [u8]) -> Option<Self> {
         let (digest, rest) = records.split_first_chunk()?;
-        let (line, rest) = rest.split_first_chunk()?;
+        let (line, mut rest) = rest.split_first_chunk()?;
+        let line = u32::from_le_bytes(*line);
+        let mut until = None;
+        if line & HAS_EXPIRY != 0 {
+            let microseconds;
+            (microseconds, rest) = rest.split_first_chunk()?;
+            until = Some(Timestamp::from_microsecond(i64::from_le_bytes(*microseconds)).ok()?);
+        }
         let (&effect, rest) = rest.split_first()?;
         let effect = usize::from(effect);
         let (rare_effect, rest) = if effect == COMMON_EFFECTS {
@@ -132,6 +175,6 @@ impl<'a> BucketRecord<'a> {
             (&[][..], rest)
         };
         *records = rest;
-        Some(Self { digest, line: u32::from_le_bytes(*line), effect, rare_effect })
+        Some(Self { digest, line: line & !HAS_EXPIRY, until, effect, rare_effect })
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use redis::RedisError;
 
-use crate::config::without_credentials;
+use crate::config::{UnreadablePassword, without_credentials};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RedisFailure {
@@ -13,7 +13,7 @@ pub enum RedisFailure {
     #[error("certificates are always verified; name your own authority with `ca_file`")]
     InsecureTls,
     #[error("{0}")]
-    UnreadablePassword(String),
+    UnreadablePassword(UnreadablePassword),
     #[error("cannot read {path}: {cause}")]
     UnreadableCertificate { path: PathBuf, cause: String },
     #[error("Redis is not connected")]

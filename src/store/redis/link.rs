@@ -17,22 +17,17 @@ use redis::{
     AsyncConnectionConfig, Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, FromRedisValue,
     IntoConnectionInfo, Pipeline, RedisResult, TlsCertificates, TlsMode,
 };
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Handle;
 
 use super::failure::RedisFailure;
 use crate::config::{Password, Redis, Topology};
+use crate::parallel::background_runtime;
 
 const CONNECT_TIME: Duration = Duration::from_secs(2);
 /// A deposed master may keep answering, so the Sentinels are asked again this often.
 const MASTER_TERM: Duration = Duration::from_secs(10);
 
-static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
-    let runtime =
-        Builder::new_current_thread().enable_all().build().expect("cannot start a runtime");
-    let handle = runtime.handle().clone();
-    std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
-    handle
-});
+static RUNTIME: LazyLock<Handle> = LazyLock::new(background_runtime);
 
 #[derive(Clone)]
 enum RedisConnection {

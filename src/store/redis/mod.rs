@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 pub use failure::RedisFailure;
 pub use link::Link;
 
-use super::candidate::Candidate;
+use super::candidate::Search;
 use crate::rule::Rule;
 use bucket::{BucketLayout, Listing};
 use false_positives::FalsePositives;
@@ -35,17 +35,17 @@ impl RedisStore {
         Self { link, key, layout, false_positives: Mutex::new(FalsePositives::new()) }
     }
 
+    pub fn layout(&self) -> &BucketLayout {
+        &self.layout
+    }
+
     /// Asks for all the candidates in one round trip.
-    pub async fn find(
-        &self,
-        candidates: &[Candidate],
-        limit: usize,
-    ) -> Result<Vec<Rule>, RedisFailure> {
+    pub async fn find(&self, search: &Search) -> Result<Vec<Rule>, RedisFailure> {
         let mut asked = Vec::new();
-        for candidate in candidates {
-            let digest = self.layout.digest(&candidate.key);
+        for key in search.keys() {
+            let digest = self.layout.digest(key.stored(&mut Vec::new()));
             if !self.false_positives.lock().holds(digest) {
-                asked.push((candidate, digest));
+                asked.push((key, digest));
             }
         }
         if asked.is_empty() {
@@ -57,22 +57,28 @@ impl RedisStore {
         commands.cmd("HMGET").arg(&self.key).arg(numbers);
         let (buckets,): (Vec<Option<Vec<u8>>>,) = self.link.query(commands, LOOK_UP_TIME).await?;
         let mut rules = Vec::new();
-        for (index, (candidate, digest)) in asked.into_iter().enumerate() {
+        for (index, (key, digest)) in asked.into_iter().enumerate() {
             let Some(Some(bucket)) = buckets.get(index) else {
                 return Err(RedisFailure::DataLost);
             };
-            match self.layout.search(bucket, digest)? {
-                Some(Listing { line, effect }) => rules.push(Rule {
-                    kind: candidate.kind,
-                    key: candidate.key.clone(),
+            let before = rules.len();
+            self.layout.search(bucket, digest, |Listing { line, effect }| {
+                let wants_more = effect.conditions.is_some() && search.conditional.add(1).is_ok();
+                rules.push(Rule {
+                    kind: key.kind,
+                    key: key.key.into(),
+                    scope: search.scope.clone(),
+                    conditions: effect.conditions,
                     action: effect.action,
                     reply: effect.reply,
                     line,
-                }),
-                None => self.false_positives.lock().insert(digest),
+                });
+                wants_more
+            })?;
+            if rules.len() == before {
+                self.false_positives.lock().insert(digest);
             }
         }
-        rules.truncate(limit);
         Ok(rules)
     }
 }

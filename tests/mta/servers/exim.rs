@@ -29,7 +29,7 @@ pub fn host() -> Host {
             "dc_eximconfig_configtype=internet
 dc_other_hostnames={DOMAIN}
 dc_local_interfaces={ADDRESS}
-dc_minimaldns=true
+dc_minimaldns=false
 dc_use_split_config=false
 "
         ),

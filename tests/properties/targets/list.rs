@@ -51,13 +51,18 @@ fn check_line(text: &[u8], parsed: &Parsed, at_hit: &Parsed, options: &Options) 
         return;
     }
     assert!(parsed.entries().eq(at_hit.entries()) && parsed.wording == at_hit.wording);
-    for entry in parsed.entries() {
+    assert!(parsed.scopes().eq(at_hit.scopes()) && parsed.conditions == at_hit.conditions);
+    assert!(!options.feed || !parsed.is_for_some_mail());
+    for entry in parsed.keys_where(|_| true) {
         let rule = parsed.rule(entry, 1, options);
         assert_eq!(rule.reply.is_some(), matches!(rule.action, Action::Reject | Action::Defer));
         assert!(rule.reply.iter().all(|reply| is_printable(reply.as_str().as_bytes())));
         if options.feed && rule.action != Action::Dunno {
             assert!(matches!(rule.action, Action::Reject | Action::Warn));
-            assert!(!matches!(rule.kind, Kind::Null | Kind::Local | Kind::TaggedLocal));
+            assert!(!matches!(
+                rule.kind,
+                Kind::Null | Kind::Local | Kind::TaggedLocal | Kind::Login
+            ));
         }
     }
 }

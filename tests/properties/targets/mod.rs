@@ -8,22 +8,23 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use bloomgate::address::{Address, header_addresses};
-use bloomgate::blocklist::{CurrentVersion, Depth};
+use bloomgate::blocklist::{CurrentVersion, Depth, Query};
 use bloomgate::budget::Budget;
 use bloomgate::config::{Config, Setup};
 use bloomgate::judge::{Judge, Retries};
 use bloomgate::load::{LoadProgress, Loader, Saved, Version};
-use bloomgate::protocol::milter::Milter;
+use bloomgate::protocol::milter::{Milter, Terms};
 use bloomgate::protocol::policy::Policy;
 use bloomgate::protocol::{Session, Step};
+use bloomgate::rule::Sender;
 use bloomgate::store::disk::sealed::{self, Durability};
 use bloomgate::store::disk::{StateFolder, Workspace};
 use pollster::block_on;
 
 pub use list::list;
 
-const LIST: &str =
-    "junk.test REJECT 100%\npal@junk.test OK\nhold.test HOLD\nvoid.test DISCARD\n/^tag/ TAG\n";
+const LIST: &str = "junk.test REJECT 100%\npal@junk.test OK\nhold.test HOLD\nvoid.test DISCARD\n\
+    /^tag/ TAG\nhold.test to=b@our.test client=192.0.2.0/24 DISCARD\nlogin:carl TAG\n";
 
 /// A list, loaded and saved once.
 struct Fixture {
@@ -55,7 +56,7 @@ static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
 fn converse(mut session: impl Session, input: &[u8], piece: usize) -> Vec<u8> {
     let Fixture { config, version, .. } = &*FIXTURE;
     let lists = vec![(config.lists[0].clone(), CurrentVersion::new(version.blocklist.clone()))];
-    let judge = Judge::new(config.matching.clone(), lists);
+    let judge = Judge::new(config, lists);
     let retries = Retries::default();
     let mut output = Vec::new();
     let mut handled = 0;
@@ -86,8 +87,9 @@ fn is_printable(text: &[u8]) -> bool {
 /// Answers are whole packets with clean replies, however the input is cut up.
 pub fn milter(data: &[u8]) {
     let input = [b"\0\0\0\x0dO\0\0\0\x06\0\0\x01\xff\0\x1f\xff\xff", data].concat();
-    let output = converse(Milter::new(true), &input, input.len());
-    assert_eq!(output, converse(Milter::new(true), &input, 3));
+    let terms = Terms { is_tcp: true, may_need_bodies: data.len().is_multiple_of(2) };
+    let output = converse(Milter::new(terms), &input, input.len());
+    assert_eq!(output, converse(Milter::new(terms), &input, 3));
     let mut rest = &output[..];
     while let Some((len, after)) = rest.split_first_chunk() {
         let packet;
@@ -157,7 +159,9 @@ pub fn state(data: &[u8]) {
             let [found, right] = [&version, &FIXTURE.version].map(|version| {
                 let protected = &FIXTURE.config.matching.protected;
                 let address = Address::from_envelope(sender);
-                version.blocklist.look_up(&address, protected, Depth::Verdict).unwrap().rules
+                let sender = Sender::Address(&address);
+                let query = Query { sender, scope: None, protected, depth: Depth::Verdict };
+                version.blocklist.look_up(query).unwrap().rules
             });
             match found {
                 Ok(_) if is_forged && !is_undamaged => {}
