@@ -21,12 +21,13 @@ pub enum Syntax {
 
 impl Syntax {
     pub fn read(self, text: &str) -> Address {
-        match (self, text.rsplit_once('@')) {
-            (Self::Unquoted, Some((local, domain))) if !local.contains('"') => {
-                Address::new(local, domain)
-            }
-            _ => Address::from_envelope(text),
+        if self == Self::Unquoted
+            && let Some((local, domain)) = text.rsplit_once('@')
+            && !local.contains('"')
+        {
+            return Address::new(local, domain);
         }
+        Address::from_envelope(text)
     }
 }
 
@@ -39,8 +40,12 @@ pub struct Address {
 }
 
 impl Address {
+    fn with_capacity(bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), local_len: 0 }
+    }
+
     pub fn new(local: &str, domain: &str) -> Self {
-        let mut address = Self::default();
+        let mut address = Self::with_capacity(local.len() + domain.len());
         address.set(local, domain);
         address
     }
@@ -49,6 +54,13 @@ impl Address {
     pub fn set(&mut self, local: &str, domain: &str) {
         self.text.clear();
         self.text.reserve(local.len() + domain.len());
+        if local.is_ascii() && domain.is_ascii() && !domain.starts_with('[') {
+            // Nearly every address needs no more than this.
+            self.text.extend([local, domain.trim_end_matches('.')]);
+            self.text.make_ascii_lowercase();
+            self.local_len = local.len();
+            return;
+        }
         push_folded(&mut self.text, local);
         self.local_len = self.text.len();
         push_domain(&mut self.text, domain);
@@ -62,7 +74,7 @@ impl Address {
 
     /// Reads an envelope address as leniently as MTAs do.
     pub fn from_envelope(raw: &str) -> Self {
-        let mut address = Self::default();
+        let mut address = Self::with_capacity(raw.len());
         address.set_from_envelope(raw);
         address
     }

@@ -12,7 +12,7 @@ pub fn without_brackets(raw: &str) -> &str {
 
 /// Splits `local@domain` if it needs no scanning.
 pub fn split_plain(text: &str) -> Option<(&str, &str)> {
-    let at = text.bytes().position(|b| !is_atom_byte(b))?;
+    let at = text.bytes().position(|byte| !is_atom_byte(byte))?;
     let local = &text[..at];
     let domain = text[at..].strip_prefix('@')?;
     let is_plain = !local.is_empty()

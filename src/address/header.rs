@@ -80,12 +80,18 @@ pub(super) fn parsed_addresses(value: &str) -> Vec<Address> {
     let mut searched = 0;
     let read = |text: &str| {
         let (local, domain) = envelope::split_plain(text).filter(|_| !encoded::may_be_in(text))?;
-        let rest = &value.as_bytes()[searched..];
-        let start = searched + memchr::memmem::find(rest, text.as_bytes())?;
+        let start = searched + find_address(&value[searched..], text, local.len())?;
         searched = start + text.len();
         is_whole(&value[..start], &value[searched..]).then(|| Address::new(local, domain))
     };
     mailboxes.filter_map(|mailbox| mailbox.address()).filter_map(read).collect()
+}
+
+/// Where the address first stands in the text, given where its `@` is.
+fn find_address(text: &str, address: &str, at: usize) -> Option<usize> {
+    let mut starts =
+        memchr::memchr_iter(b'@', text.as_bytes()).filter_map(|sign| sign.checked_sub(at));
+    starts.find(|&start| text.as_bytes()[start..].starts_with(address.as_bytes()))
 }
 
 /// True if a mailbox begins and ends between these. The parser also takes a part of a malformed

@@ -36,9 +36,19 @@ pub fn is_atom_byte(byte: u8) -> bool {
     ATOM_BYTES[usize::from(byte)]
 }
 
+static DOMAIN_BYTES: [bool; 256] = {
+    let mut table = [true; 256];
+    let mut byte = 0u8;
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_');
+        byte += 1;
+    }
+    table
+};
+
 #[inline]
 pub fn is_domain_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | 0x80..)
+    DOMAIN_BYTES[usize::from(byte)]
 }
 
 /// Appends the text in lower case and NFC, without invisible marks.

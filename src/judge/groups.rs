@@ -69,7 +69,11 @@ impl Judge {
     fn audiences(&self, message: &Message) -> Vec<(Audience, Members)> {
         let audience = |recipient: &Recipient| self.audience(message, Some(recipient));
         if let ([only], []) = (message.recipients(), message.absent()) {
-            return vec![(audience(only), Members { accepted: vec![0], absent: Vec::new() })];
+            let audience = match &message.last_audience {
+                Some((judge, known)) if *judge == self.serial => known.clone(),
+                _ => audience(only),
+            };
+            return vec![(audience, Members { accepted: vec![0], absent: Vec::new() })];
         }
         let mut audiences = BTreeMap::<Audience, Members>::new();
         for (position, recipient) in message.recipients().iter().enumerate() {

@@ -86,7 +86,7 @@ impl Judge {
             message.look_ups = LookUps { judge: self.serial, ..LookUps::default() };
             message.subjects.iter_mut().for_each(|subject| subject.findings.clear());
         }
-        let screening = Screening {
+        let mut screening = Screening {
             judge: self,
             depth,
             budget,
@@ -97,7 +97,8 @@ impl Judge {
             hits: Vec::new(),
             asked: Vec::new(),
         };
-        let Screening { hits, asked, .. } = screening.run(message, lists, whom)?;
+        screening.run(message, lists, whom)?;
+        let Screening { hits, asked, .. } = screening;
         if !hits.is_empty() {
             // Boxed, so that its size is no cost to mail without a hit.
             Box::pin(confirm_all(message, hits, budget)).await?;
@@ -109,11 +110,11 @@ impl Judge {
 
 impl Screening<'_> {
     fn run(
-        mut self,
+        &mut self,
         message: &mut Message,
         lists: impl Iterator<Item = usize>,
         whom: ForWhom<'_>,
-    ) -> Result<Self, Exhausted> {
+    ) -> Result<(), Exhausted> {
         let mut readings = None;
         for list in lists {
             let version = self.judge.lists[list].1.get();
@@ -130,7 +131,7 @@ impl Screening<'_> {
                 self.ask_in_scopes(message, list, &version, readings)?;
             }
         }
-        Ok(self)
+        Ok(())
     }
 
     /// Misses are not remembered here: there are many recipients, and the filter is quick.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::audience::Audience;
 use super::memo::{ListFindings, LookUps, Transaction};
 use crate::address::{
     Address, NULL_SENDER, Recipient, Syntax, TooManyAddresses, header_addresses, without_brackets,
@@ -97,6 +98,8 @@ pub struct Message {
     pub(super) message_id_hash: u64,
     pub(super) subjects: Vec<Subject>,
     pub(super) look_ups: LookUps,
+    /// The audience of the last recipient, and the judge that found it.
+    pub(super) last_audience: Option<(u64, Audience)>,
     pub(super) transaction: Transaction,
     /// For each origin, the limit that it has passed.
     pub(super) over_limit: ByOrigin<Option<&'static str>>,
@@ -180,12 +183,14 @@ impl Message {
         if self.recipients.len() <= limits::RECIPIENTS {
             self.address_bytes += recipient.held_bytes();
             self.recipients.push(recipient);
+            self.last_audience = None;
         }
     }
 
     pub fn drop_last_recipient(&mut self) {
         if let Some(recipient) = self.recipients.pop() {
             self.address_bytes -= recipient.held_bytes();
+            self.last_audience = None;
         }
     }
 
@@ -205,6 +210,7 @@ impl Message {
     }
 
     /// Takes any header, and keeps what matters of it.
+    #[inline]
     pub fn add_header(&mut self, name: &[u8], value: &[u8]) {
         let name = name.trim_ascii();
         if let Some(origin) = Origin::of_header(name) {

@@ -166,6 +166,7 @@ impl Judge {
         let recipient = message.recipients().last();
         let scopes = recipient.map(|it| scopes_among(it, &message.look_ups.scopes));
         let mut decision = self.decide_for(message, &audience, &scopes.unwrap_or_default(), None);
+        message.last_audience = Some((self.serial, audience));
         self.refuse_if_discard_is_blind(&mut decision, abilities);
         let recipients = message.recipients().len().checked_sub(1).into_iter().collect();
         Ok(Recipients { message, abilities, retries }.admit(Group { decision, recipients }))

@@ -207,14 +207,14 @@ impl Tally<'_> {
         list: &ListSettings,
     ) -> Standing {
         let decision = &mut self.decision;
-        let found = Match {
+        let found = Box::new(Match {
             origin,
             list: list.name.clone(),
             version: version.clone(),
             dry_run: list.dry_run || rule.action == Action::Warn,
             rule: rule.clone(),
-        };
-        let outranks = |held: &Option<Match>| {
+        });
+        let outranks = |held: &Option<Box<Match>>| {
             held.as_ref().is_none_or(|held| importance(&found) > importance(held))
         };
         if found.dry_run {
@@ -242,7 +242,7 @@ impl Tally<'_> {
                 || dry_run.rule.action == Action::Warn
         };
         if decision.verdict == Verdict::Accept
-            && decision.dry_run.as_ref().is_some_and(outranks_match)
+            && decision.dry_run.as_deref().is_some_and(outranks_match)
         {
             decision.matched = decision.dry_run.take();
         }

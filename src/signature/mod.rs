@@ -83,6 +83,7 @@ impl Signatures {
         }
     }
 
+    #[inline]
     pub fn add_header(&mut self, name: &[u8], space: &[u8], value: &[u8]) {
         if let Self::Arriving(text) = self
             && let Err(limit) = text.add_header(name, space, value)

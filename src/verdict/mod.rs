@@ -96,10 +96,10 @@ impl Origin {
         ["envelope", "From", "Sender", "Reply-To", "login"][self as usize]
     }
 
+    #[inline]
     pub fn of_header(name: &[u8]) -> Option<Self> {
-        let named =
-            |header: &Self| name.trim_ascii().eq_ignore_ascii_case(header.name().as_bytes());
-        Self::HEADERS.into_iter().find(named)
+        let name = name.trim_ascii();
+        Self::HEADERS.into_iter().find(|header| name.eq_ignore_ascii_case(header.name().as_bytes()))
     }
 }
 
@@ -236,9 +236,9 @@ pub struct Decision {
     pub verdict: Verdict,
     pub filter: FilterOutcome,
     /// The match behind the verdict; for an accept, the one most worth reporting.
-    pub matched: Option<Match>,
+    pub matched: Option<Box<Match>>,
     /// A dry run's match, when another list's match is behind the verdict.
-    pub dry_run: Option<Match>,
+    pub dry_run: Option<Box<Match>>,
     pub reason: Option<Reason>,
     pub signature_need: SignatureNeed,
 }

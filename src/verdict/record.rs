@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Decision, Verdict};
@@ -99,7 +100,8 @@ fn is_false(value: &bool) -> bool {
 }
 
 fn to_milliseconds<S: Serializer>(time: &Option<Timestamp>, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_str(&format_args!("{:.3}", time.unwrap_or_default()))
+    const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+    out.serialize_str(&PRINTER.timestamp_to_string(&time.unwrap_or_default()))
 }
 
 #[cfg(test)]

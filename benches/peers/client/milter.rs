@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 
 use super::{
-    CLIENT_ADDRESS, CLIENT_NAME, Client, Endpoint, Link, QUEUE_ID, RECIPIENT, Verdict, body,
-    headers,
+    CLIENT_ADDRESS, CLIENT_NAME, Client, Endpoint, Link, QUEUE_ID, Verdict, body, headers,
 };
 use crate::measure::{Failure, Outcome, ensure};
 
@@ -116,6 +115,7 @@ struct Composer<'a> {
     terms: &'a Terms,
     mta: Mta,
     envelope: &'a str,
+    recipient: &'a str,
 }
 
 impl Composer<'_> {
@@ -124,7 +124,7 @@ impl Composer<'_> {
         self.event(&CONNECT, &[CLIENT_NAME, "\0", "4", "\x7f\x01", CLIENT_ADDRESS, "\0"]);
         self.event(&HELO, &[CLIENT_NAME, "\0"]);
         self.event(&MAIL, &["<", self.envelope, ">\0"]);
-        self.event(&RCPT, &["<", RECIPIENT, ">\0"]);
+        self.event(&RCPT, &["<", self.recipient, ">\0"]);
         self.event(&DATA, &[]);
         // Here Postfix's smtpd flushes, to hand the socket to its cleanup process.
         self.script.cut(false);
@@ -161,7 +161,7 @@ impl Composer<'_> {
         self.script.packet(b'D', |bytes| {
             bytes.push(event.command);
             for name in &self.terms.macros[event.stage] {
-                if let Some(value) = macro_value(name, event, self.envelope) {
+                if let Some(value) = macro_value(name, event, self.envelope, self.recipient) {
                     push_all(bytes, &[name, "\0", value, "\0"]);
                 }
             }
@@ -172,7 +172,12 @@ impl Composer<'_> {
     }
 }
 
-fn macro_value<'a>(name: &str, event: &Event, envelope: &'a str) -> Option<&'a str> {
+fn macro_value<'a>(
+    name: &str,
+    event: &Event,
+    envelope: &'a str,
+    recipient: &'a str,
+) -> Option<&'a str> {
     Some(match name.trim_matches(['{', '}']) {
         "i" if event.stage > RCPT.stage => QUEUE_ID,
         "j" | "daemon_name" | "rcpt_host" => "mx.our.example",
@@ -184,7 +189,7 @@ fn macro_value<'a>(name: &str, event: &Event, envelope: &'a str) -> Option<&'a s
         "client_port" => "32513",
         "mail_addr" => envelope,
         "mail_mailer" => "smtp",
-        "rcpt_addr" => RECIPIENT,
+        "rcpt_addr" => recipient,
         "rcpt_mailer" => "local",
         _ => return None,
     })
@@ -204,6 +209,7 @@ pub struct MilterClient<'a> {
     script: Script,
     envelope: String,
     from: String,
+    recipient: String,
     body: String,
 }
 
@@ -217,6 +223,7 @@ impl<'a> MilterClient<'a> {
             script: Script::default(),
             envelope: String::new(),
             from: String::new(),
+            recipient: String::new(),
             body: body(),
         }
     }
@@ -255,14 +262,21 @@ impl<'a> MilterClient<'a> {
         script.bytes.clear();
         script.writes.clear();
         script.sent = 0;
-        Composer { script, terms: &self.terms, mta: self.mta, envelope: &self.envelope }
-            .message(&self.from, &self.body);
+        Composer {
+            script,
+            terms: &self.terms,
+            mta: self.mta,
+            envelope: &self.envelope,
+            recipient: &self.recipient,
+        }
+        .message(&self.from, &self.body);
         Ok(())
     }
 }
 
 impl Client for MilterClient<'_> {
-    fn send(&mut self, envelope: &str, from: &str) -> Outcome<()> {
+    fn send(&mut self, envelope: &str, from: &str, recipient: &str) -> Outcome<()> {
+        recipient.clone_into(&mut self.recipient);
         envelope.clone_into(&mut self.envelope);
         from.clone_into(&mut self.from);
         self.link.insert(Link::open(self.endpoint)?).write(OFFER)

@@ -14,9 +14,8 @@ use std::time::Duration;
 use std::{fmt, fs::File};
 
 use crate::measure::{Outcome, ensure};
-use crate::workload::senders::Sender;
+use crate::workload::senders::{RECIPIENT, Sender};
 
-pub const RECIPIENT: &str = "amy@our.example";
 pub const CLIENT_NAME: &str = "relay.sender.example";
 pub const CLIENT_ADDRESS: &str = "192.0.2.7";
 pub const QUEUE_ID: &str = "4F2A81C0D3";
@@ -84,7 +83,7 @@ impl Verdict {
 
 /// One client's side of a protocol. It never waits to read, so one thread can drive many.
 trait Client {
-    fn send(&mut self, envelope: &str, from: &str) -> Outcome<()>;
+    fn send(&mut self, envelope: &str, from: &str, recipient: &str) -> Outcome<()>;
     /// What to poll for the answer.
     fn socket(&self) -> &File;
     /// Takes what has arrived and carries on; gives the verdict once there is one.

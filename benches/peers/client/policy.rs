@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::{CLIENT_ADDRESS, CLIENT_NAME, Client, Endpoint, Link, RECIPIENT, Verdict};
+use super::{CLIENT_ADDRESS, CLIENT_NAME, Client, Endpoint, Link, Verdict};
 use crate::measure::{Failure, Outcome};
 
 pub struct PolicyClient {
@@ -18,13 +18,13 @@ impl PolicyClient {
 
 impl Client for PolicyClient {
     /// The protocol carries no headers.
-    fn send(&mut self, envelope: &str, _from: &str) -> Outcome<()> {
+    fn send(&mut self, envelope: &str, _from: &str, recipient: &str) -> Outcome<()> {
         self.requests += 1;
         let request = format!(
             "request=smtpd_access_policy\nprotocol_state=RCPT\nprotocol_name=ESMTP\n\
              client_address={CLIENT_ADDRESS}\nclient_name={CLIENT_NAME}\nclient_port=32513\n\
              reverse_client_name={CLIENT_NAME}\nserver_address=192.0.2.25\nserver_port=25\n\
-             helo_name={CLIENT_NAME}\nsender={envelope}\nrecipient={RECIPIENT}\n\
+             helo_name={CLIENT_NAME}\nsender={envelope}\nrecipient={recipient}\n\
              recipient_count=0\nqueue_id=\ninstance=1a2b.69a55f20.{:x}.0\nsize=0\netrn_domain=\n\
              stress=\nsasl_method=\nsasl_username=\nsasl_sender=\nccert_subject=\nccert_issuer=\n\
              ccert_fingerprint=\nccert_pubkey_fingerprint=\nencryption_protocol=\n\

@@ -37,10 +37,10 @@ impl Filter {
         self.judged.load(Relaxed)
     }
 
-    pub fn ask(&self, envelope: &str, from: &str) -> Outcome<Verdict> {
+    pub fn ask(&self, envelope: &str, from: &str, recipient: &str) -> Outcome<Verdict> {
         self.judged.fetch_add(1, Relaxed);
         let mut client = [self.client()?];
-        client[0].send(envelope, from)?;
+        client[0].send(envelope, from, recipient)?;
         loop {
             readable(&client)?;
             if let Some(verdict) = client[0].advance()? {
@@ -50,7 +50,11 @@ impl Filter {
     }
 
     pub fn check(&self, sender: &Sender) -> Outcome<()> {
-        self.ask(&sender.address, &sender.address)?.check(sender)
+        self.verdict_on(sender)?.check(sender)
+    }
+
+    pub fn verdict_on(&self, sender: &Sender) -> Outcome<Verdict> {
+        self.ask(&sender.address, &sender.address, &sender.recipient)
     }
 
     /// Sends a message every millisecond during `work`. Also gives the longest that one took.
@@ -75,7 +79,7 @@ impl Filter {
         let deadline = Instant::now() + duration;
         let send_next = |client: &mut Box<dyn Client + '_>| -> Outcome<Sender> {
             let sender = senders.nth(self.judged.fetch_add(1, Relaxed));
-            client.send(&sender.address, &sender.address)?;
+            client.send(&sender.address, &sender.address, &sender.recipient)?;
             Ok(sender)
         };
         let mut clients = (0..CLIENTS).map(|_| self.client()).collect::<Outcome<Vec<_>>>()?;

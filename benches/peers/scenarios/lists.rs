@@ -5,7 +5,8 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use crate::bench::Bench;
-use crate::measure::{Outcome, ensure, median, repeat, seconds};
+use crate::client::PATIENCE;
+use crate::measure::{Outcome, ensure, median, repeat, seconds, wait_until};
 use crate::process::{number, output_of};
 use crate::servers::Server;
 use crate::servers::bloomgate::{Bloomgate, list_table};
@@ -57,6 +58,12 @@ fn measure(bench: &Bench, lists: u64) -> Outcome<Vec<Row>> {
         row("First start", Unit::Seconds, Ok(server.start_seconds)).target(AtMost(scale)),
         row("Threads", Unit::Count, threads(&server)).target(AtMost(16.0)),
     ];
+    // The first commits start after a pause, and are no part of being idle.
+    let folders =
+        fs::read_dir(bloomgate.state_dir().join("lists"))?.collect::<Result<Vec<_>, _>>()?;
+    for folder in folders {
+        wait_until("the first commits", PATIENCE, || Ok(folder.path().join("manifest").exists()))?;
+    }
     server.settle()?;
     rows.extend([
         row("`reload`", Unit::Seconds, reload_seconds(&bloomgate, lists)).target(AtMost(scale)),

@@ -45,7 +45,7 @@ pub fn start_and_stop(bloomgate: &Bloomgate) -> Outcome<Start> {
     Ok(start)
 }
 
-fn first_loads(set_up: impl Fn() -> Outcome<Bloomgate>) -> Outcome<Vec<Start>> {
+pub fn first_loads(set_up: impl Fn() -> Outcome<Bloomgate>) -> Outcome<Vec<Start>> {
     repeat(|| start_and_stop(&set_up()?))
 }
 

@@ -3,6 +3,7 @@
 mod check;
 mod cold;
 mod commands;
+mod conditions;
 mod edit;
 mod filter;
 mod fleet;
@@ -67,6 +68,7 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario::new("check", check::beside_postmap, "Bulk look-ups with `check -`"),
     Scenario::new("formats", load::formats, "First load of each kind of list"),
     Scenario::new("variants", mail::variants, "Mail with many lists, patterns, TCP, JSON and policy"),
+    Scenario::new("conditions", conditions::beside_plain, "A hosting site's list, and mail beside signed="),
     Scenario::new("waits", waits::known_cases, "Clean mail beside costly lists and messages"),
     Scenario::new("search", waits::search, "A seeded search for the longest such wait"),
     Scenario::new("cold", cold::page_cache, "Mail and restart with a cold page cache"),

@@ -12,7 +12,7 @@ use crate::measure::{Outcome, derive, highest, median, seconds, wait_until};
 use crate::servers::bloomgate::Bloomgate;
 use crate::table::Target::AtMost;
 use crate::table::{Row, Unit, size};
-use crate::workload::senders::Senders;
+use crate::workload::senders::{RECIPIENT, Senders};
 
 const SMALL: u64 = 1_000;
 const SAVES: usize = 600;
@@ -34,7 +34,7 @@ fn quick_saves(bench: &Bench) -> Outcome<Vec<f64>> {
         let saved = Instant::now();
         let listed = Verdict::due_to(&server.senders.last_listed());
         wait_until("a save to go live", PATIENCE, || {
-            Ok(server.filter.ask(&added, &added)? == listed)
+            Ok(server.filter.ask(&added, &added, RECIPIENT)? == listed)
         })?;
         times.push(saved.elapsed().as_secs_f64());
     }
@@ -65,7 +65,7 @@ fn growth_under_limit(bench: &Bench) -> Outcome<f64> {
     seconds(|| {
         fs::rename(&large.path, &small.path)?;
         wait_until("the large list to go live", PATIENCE, || {
-            Ok(server.filter.ask(&last.address, &last.address)? == Verdict::due_to(&last))
+            Ok(server.filter.verdict_on(&last)? == Verdict::due_to(&last))
         })
     })
 }

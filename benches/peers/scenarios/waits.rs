@@ -21,8 +21,6 @@ use crate::workload::senders::{Senders, domain};
 const LONGEST_WAIT: f64 = 0.020;
 /// A run of costly messages is cut off after this long.
 const LONGEST_TRY: Duration = Duration::from_secs(2);
-/// Messages tried against each shape of list.
-const TRIES: usize = 6;
 
 fn start(bench: &Bench, (_, shape): ListShape, rng: &mut Rng, share: usize) -> Outcome<Server> {
     let lists = shape(rng, share);
@@ -154,7 +152,8 @@ fn cpu_rows(bench: &Bench) -> Outcome<Vec<Row>> {
     Ok(rows)
 }
 
-/// Tries random messages on each shape of list, at sizes up to the limits. `SEED` varies them.
+/// Tries each shape of message on each shape of list, at random sizes up to the limits. `SEED`
+/// varies them.
 pub fn search(bench: &Bench) -> Outcome<Vec<Row>> {
     let seed = std::env::var("SEED").ok().and_then(|seed| seed.parse().ok()).unwrap_or(1);
     let rng = &mut Rng::with_seed(seed);
@@ -163,7 +162,7 @@ pub fn search(bench: &Bench) -> Outcome<Vec<Row>> {
     for &list in costly::LISTS {
         let list_share = share(rng).max(share(rng));
         let server = start(bench, list, rng, list_share)?;
-        for (message, shape) in rng.choose_multiple(costly::MESSAGES.iter(), TRIES) {
+        for (message, shape) in costly::MESSAGES {
             let message_share = share(rng);
             let wait = steady_wait(&server, &shape(rng, message_share))?;
             let case = format!("{} ({list_share}%), {message} ({message_share}%)", list.0);

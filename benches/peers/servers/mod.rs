@@ -80,8 +80,8 @@ impl Server {
         filter.check(&clean)?;
         if matches!(filter.protocol, Protocol::Milter(_)) {
             // A rival that skipped the envelope or From would be doing a cheaper job.
-            filter.ask(&telling.address, &clean.address)?.check(&telling)?;
-            filter.ask(&clean.address, &telling.address)?.check(&telling)?;
+            filter.ask(&telling.address, &clean.address, &telling.recipient)?.check(&telling)?;
+            filter.ask(&clean.address, &telling.address, &telling.recipient)?.check(&telling)?;
         }
         let Launch { verdict_log, folder, .. } = launch;
         Ok(Self {
@@ -115,7 +115,7 @@ impl Server {
     pub fn time_to_live(&self, saved: &Saved) -> Outcome<f64> {
         let telling = &saved.changed[0];
         wait_until("an edit to go live", PATIENCE, || {
-            Ok(self.filter.ask(&telling.address, &telling.address)? == Verdict::due_to(telling))
+            Ok(self.filter.verdict_on(telling)? == Verdict::due_to(telling))
         })?;
         Ok(saved.at.elapsed().as_secs_f64())
     }

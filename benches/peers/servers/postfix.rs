@@ -12,11 +12,12 @@ use tempfile::TempDir;
 
 use crate::bench::Bench;
 use crate::client::traffic::CLIENTS;
-use crate::client::{BODY_BYTES, CLIENT_NAME, Endpoint, PATIENCE, RECIPIENT, free_port};
+use crate::client::{BODY_BYTES, CLIENT_NAME, Endpoint, PATIENCE, free_port};
 use crate::measure::{Outcome, seconds, wait_until};
 use crate::process::{Process, contained, output_of, peak_private_bytes};
 use crate::support::postfix::configure;
 use crate::workload::formats::Format;
+use crate::workload::senders::RECIPIENT;
 use crate::workload::senders::Senders;
 use crate::workload::warm;
 

@@ -27,6 +27,23 @@ pub fn start_on_expressions(bench: &Bench, list: &Path, senders: Senders) -> Out
     start_with(bench, &settings, list, senders)
 }
 
+/// With a map whose keys are a recipient, a colon, and a sender's address or domain.
+pub fn start_on_mailboxes(bench: &Bench, list: &Path, senders: Senders) -> Outcome<Server> {
+    let (before, rest) = include_str!("rspamd.conf").split_once("multimap {").unwrap_or_default();
+    let (_, after) = rest.split_once("\n}").unwrap_or_default();
+    let mut rules = String::new();
+    for (place, part) in
+        [("smtp", "addr"), ("smtp", "domain"), ("mime", "addr"), ("mime", "domain")]
+    {
+        rules += &format!(
+            "{place}_{part} {{ map = \"$LIST\"; type = \"selector\"; delimiter = \":\"; \
+             selector = \"rcpts('smtp'):addr;from('{place}'):{part}\"; \
+             prefilter = true; action = \"reject\"; }}\n"
+        );
+    }
+    start_with(bench, &format!("{before}multimap {{\n{rules}}}{after}"), list, senders)
+}
+
 fn start_with(bench: &Bench, settings: &str, list: &Path, senders: Senders) -> Outcome<Server> {
     let folder = bench.scratch()?;
     let path = |name| folder.path().join(name);

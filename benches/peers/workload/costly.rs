@@ -18,6 +18,8 @@ pub type MessageShape = (&'static str, fn(&mut Rng, usize) -> Vec<u8>);
 
 /// Every sender there is listed, where a list has room for that.
 const LISTED_DOMAIN: &str = "listed.example";
+/// Its signatures here fit no body, so no key is ever asked for.
+const SIGNER: &str = "signer.invalid";
 
 fn word(rng: &mut Rng, len: usize) -> String {
     (0..len).map(|_| rng.lowercase()).collect()
@@ -101,6 +103,26 @@ pub const LISTS: &[ListShape] = &[
             format!("*{}*@*", pieces.join("*"))
         })
     }),
+    ("entries with conditions for one key", |_, share| {
+        let mut numbers = 0..;
+        one_list(200 * share, || {
+            let number = numbers.next().unwrap_or_default();
+            format!("{LISTED_DOMAIN} client=10.{}.{}.0/24", number / 256, number % 256)
+        })
+    }),
+    ("partners who sign", |rng, share| {
+        one_list(share.div_ceil(2), || {
+            let signers: Vec<_> = (0..199).map(|_| word(rng, 20) + ".example").collect();
+            format!("{LISTED_DOMAIN} signed={},{SIGNER}", signers.join(","))
+        })
+    }),
+    ("entries and globs for each mailbox", |rng, share| {
+        let mut numbers = 0..;
+        one_list(500 * share, || {
+            let to = format!("to=r{}@our.example", numbers.next().unwrap_or_default());
+            format!("*{}*@b.* {to} TAG\nb.example {to}", token(rng, 1))
+        })
+    }),
     ("many lists for everyone", |_, share| Lists {
         files: (0..10 * share as u64)
             .map(|list| format!("{} OK\n{LISTED_DOMAIN} WARN\n", address(list)))
@@ -168,6 +190,16 @@ pub const MESSAGES: &[MessageShape] = &[
     ("open comments and encoded words", |_, share| with_from(&"(=?a?q?\"<".repeat(280 * share))),
     ("a message to very many", |_, share| {
         [envelope("a@b.example", 500 * share), packet(b'E', &[])].concat()
+    }),
+    ("many signatures on a large body", |_, share| {
+        let signature = |form| {
+            let tags = format!("v=1; a=ed25519-sha256; c={form}; d={SIGNER}; s=s; bh=AAAA; b=AAAA");
+            packet(b'L', &["DKIM-Signature", &format!("{tags}; h=from{}", ":x".repeat(255))])
+        };
+        let signatures = ["simple/simple", "relaxed/relaxed"].map(signature).concat().repeat(200);
+        let body = packet(b'B', &[&"a \r\n".repeat(16_000)]).repeat(10 * share);
+        let start = envelope(&format!("a@{LISTED_DOMAIN}"), 1);
+        [start, signatures, packet(b'N', &[]), body, packet(b'E', &[])].concat()
     }),
     ("very many headers", |_, share| {
         let headers = packet(b'L', &["X", ""]).repeat(10_000 * share);

@@ -75,8 +75,25 @@ impl EditedList {
             Edit::Add => line.end = line.start,
             Edit::Change | Edit::Remove => changed.push(old),
         }
-        self.text.splice(line, replacement.into_bytes());
+        self.draft_replacing(line, replacement, changed)
+    }
 
+    /// Adds an entry for one recipient.
+    pub fn draft_for(&mut self, recipient: String, place: f64) -> Outcome<Draft> {
+        let new = Sender { recipient, ..self.new_sender() };
+        let before = &self.text[..(self.text.len() as f64 * place) as usize];
+        let start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
+        let line = format!("{} to={}\n", new.address, new.recipient);
+        self.draft_replacing(start..start, line, vec![new])
+    }
+
+    fn draft_replacing(
+        &mut self,
+        span: Range<usize>,
+        text: String,
+        changed: Vec<Sender>,
+    ) -> Outcome<Draft> {
+        self.text.splice(span, text.into_bytes());
         let file = self.path.with_extension("new");
         write_durably(&file, &self.text)?;
         Ok(Draft { file, list: self.path.clone(), changed })
@@ -111,7 +128,7 @@ impl EditedList {
 
     fn new_sender(&mut self) -> Sender {
         self.added += 1;
-        Sender { address: address(FIRST_ADDED + self.added), listed: true }
+        Sender::new(address(FIRST_ADDED + self.added), true)
     }
 
     /// The nearest line to `place` that mail does not use and no edit has touched.
@@ -135,7 +152,7 @@ impl EditedList {
             .or_else(|| find(0))
             .ok_or_else(|| Failure(format!("{address} is not in the list")))?;
         let line = start..start + address.len() + 1;
-        Ok((Sender { address, listed: false }, line))
+        Ok((Sender::new(address, false), line))
     }
 }
 

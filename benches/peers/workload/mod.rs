@@ -3,6 +3,7 @@
 pub mod costly;
 pub mod edits;
 pub mod formats;
+pub mod mailboxes;
 pub mod senders;
 
 use std::fs::{self, File};
@@ -23,7 +24,11 @@ pub struct Workloads {
 impl Workloads {
     pub fn new(root: &Path) -> Outcome<Self> {
         // Named after the code that fills it, so that a changed generator never meets old files.
-        let source = concat!(include_str!("senders.rs"), include_str!("formats.rs"));
+        let source = concat!(
+            include_str!("senders.rs"),
+            include_str!("formats.rs"),
+            include_str!("mailboxes.rs")
+        );
         let all = root.join("workloads");
         let folder = all.join(format!("{:08x}", xxh3_64(source.as_bytes()) as u32));
         if all.exists() && !folder.exists() {

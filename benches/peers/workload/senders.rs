@@ -5,6 +5,8 @@
 
 use fastrand::Rng;
 
+pub const RECIPIENT: &str = "amy@our.example";
+
 const INDEX_BITS: u32 = 36;
 const INDEX_MASK: u64 = (1 << INDEX_BITS) - 1;
 /// Indexes from here up are added by edits.
@@ -76,7 +78,14 @@ fn push_top_level(text: &mut String, random: &mut Rng) {
 #[derive(Clone)]
 pub struct Sender {
     pub address: String,
+    pub recipient: String,
     pub listed: bool,
+}
+
+impl Sender {
+    pub fn new(address: String, listed: bool) -> Self {
+        Self { address, recipient: RECIPIENT.into(), listed }
+    }
 }
 
 /// An endless, repeatable series of senders, some of them from a list.
@@ -86,12 +95,14 @@ pub struct Senders {
     pub listed_in_ten: u64,
     /// A sender that the list's entry of this index blocks.
     pub blocked_by: fn(u64) -> String,
+    /// A recipient for whom that entry counts.
+    pub recipient_of: fn(u64) -> String,
 }
 
 impl Senders {
     /// The usual mail against a plain list: one sender in ten is listed.
     pub fn of(entries: u64) -> Self {
-        Self { entries, listed_in_ten: 1, blocked_by: address }
+        Self { entries, listed_in_ten: 1, blocked_by: address, recipient_of: |_| RECIPIENT.into() }
     }
 
     pub fn with_listed_in_ten(self, listed_in_ten: u64) -> Self {
@@ -102,7 +113,8 @@ impl Senders {
         if number % 10 < self.listed_in_ten {
             self.listed(scrambled(number) % (self.entries / 2) * 2 + 1)
         } else {
-            Self::clean(number)
+            let recipient = (self.recipient_of)(scrambled(number) % self.entries);
+            Sender { recipient, ..Self::clean(number) }
         }
     }
 
@@ -112,10 +124,11 @@ impl Senders {
     }
 
     pub fn clean(number: u64) -> Sender {
-        Sender { address: address(FIRST_CLEAN + number), listed: false }
+        Sender::new(address(FIRST_CLEAN + number), false)
     }
 
     fn listed(&self, index: u64) -> Sender {
-        Sender { address: (self.blocked_by)(index), listed: true }
+        let recipient = (self.recipient_of)(index);
+        Sender { address: (self.blocked_by)(index), recipient, listed: true }
     }
 }

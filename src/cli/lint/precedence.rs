@@ -113,7 +113,7 @@ fn opposite_winner(judge: &Judge, kind: Kind, key: &str, action: Action) -> Opti
         if !is_opposite {
             return None;
         }
-        winner = Some(matched);
+        winner = Some(*matched);
     }
     winner
 }

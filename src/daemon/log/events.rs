@@ -104,8 +104,8 @@ fn push_text(line: &mut Vec<u8>, mut fields: Fields) {
         let _ = write!(line, "list {}: ", Printable(&list));
     }
     let _ = write!(line, "{}", Printable(&fields.take_text("message").unwrap_or_default()));
-    if !fields.0.is_empty() {
+    for (name, value) in &fields.0 {
         line.push(b' ');
-        fields::push_text(line, &fields);
+        fields::push_pair(line, name, value);
     }
 }

@@ -3,6 +3,7 @@
 mod events;
 mod sink;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
@@ -74,7 +75,7 @@ impl Log {
             time: Some(Timestamp::now()),
             sender: message.sender.as_str().into(),
             from: message.from.as_str().into(),
-            recipient: recipient.as_str().into(),
+            recipient: Cow::Borrowed(&recipient),
             more_recipients,
             client: message.client.as_str().into(),
             login: message.login().into(),
@@ -82,7 +83,7 @@ impl Log {
             ..Record::of(&group.decision)
         };
         if is_partial && record.verdict == Verdict::Discard {
-            record.discarded = recipient.as_str().into();
+            record.discarded = Cow::Borrowed(&recipient);
         }
         if record.action == record.verdict.name() {
             record.action = "".into();
@@ -125,16 +126,19 @@ impl Log {
 }
 
 /// The recipients at these positions, separated by commas, and how many did not fit.
-fn joined(message: &Message, positions: &[usize]) -> (String, Option<u64>) {
+fn joined<'a>(message: &'a Message, positions: &[usize]) -> (Cow<'a, str>, Option<u64>) {
+    if let [only] = positions {
+        return (message.recipients()[*only].text(), None);
+    }
     let mut text = String::new();
     for (written, &position) in positions.iter().enumerate() {
         if text.len() > MAX_RECIPIENT_BYTES {
-            return (text, Some((positions.len() - written) as u64));
+            return (text.into(), Some((positions.len() - written) as u64));
         }
         if written > 0 {
             text.push(',');
         }
         text.push_str(&message.recipients()[position].text());
     }
-    (text, None)
+    (text.into(), None)
 }

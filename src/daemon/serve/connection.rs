@@ -18,13 +18,14 @@ const BUFFER_BYTES: usize = 4096;
 /// A connection that has more to do lets the others run after this long.
 const TURN: Duration = Duration::from_micros(500);
 
-pub async fn converse(
+pub fn converse(
     stream: Stream,
     session: impl Session,
     registration: Registration,
     shared: Arc<Shared>,
-) {
-    let mut connection = Connection {
+) -> impl Future<Output = ()> {
+    // Boxed, since tokio copies a new task several times.
+    let mut connection = Box::new(Connection {
         stream,
         session,
         registration,
@@ -32,10 +33,12 @@ pub async fn converse(
         input: Vec::with_capacity(BUFFER_BYTES),
         output: Vec::with_capacity(256),
         turn_started: Instant::now(),
-    };
-    let Err(ending) = connection.serve().await;
-    if let Ending::Fault(cause) = ending {
-        connection.refuse_and_close(cause);
+    });
+    async move {
+        let Err(ending) = connection.serve().await;
+        if let Ending::Fault(cause) = ending {
+            connection.refuse_and_close(cause);
+        }
     }
 }
 

@@ -71,8 +71,11 @@ impl Milter {
 
     fn note_macros(&mut self, data: &[u8]) {
         let Some((&stage, pairs)) = data.split_first() else { return };
-        if stage == b'T' {
-            self.reach_data();
+        match stage {
+            b'T' => self.reach_data(),
+            // Postfix repeats the queue id before each header.
+            b'L' if self.stage == Stage::Headers => return,
+            _ => {}
         }
         for (name, value) in macros::pairs(pairs) {
             match (name, stage) {
@@ -152,7 +155,7 @@ impl Milter {
 
     fn add_header(&mut self, data: &[u8]) {
         let (name, rest) = split_field(data);
-        let (value, _) = split_field(rest);
+        let value = rest.strip_suffix(b"\0").unwrap_or(rest);
         let lost_space: &[u8] = if self.has_agreed(HEADER_LEADING_SPACE) { b"" } else { b" " };
         self.message.add_header(name, value);
         self.message.signatures.add_header(name, lost_space, value);
