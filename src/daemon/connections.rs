@@ -114,7 +114,7 @@ impl Connections {
 
 impl Registration {
     /// Records activity. Returns false if the connection has grown past the shared budget.
-    pub fn update(&self, mid_message: bool, held_bytes: usize) -> bool {
+    pub fn update(&self, now: Instant, mid_message: bool, held_bytes: usize) -> bool {
         let table = &mut *self.connections.table.lock();
         let entry = &mut table.entries[self.key];
         let charge = held_bytes.saturating_sub(ALLOWANCE_BYTES);
@@ -122,7 +122,7 @@ impl Registration {
         table.charged = table.charged - entry.charged + charge;
         entry.charged = charge;
         entry.mid_message = mid_message;
-        entry.last_active = Instant::now();
+        entry.last_active = now;
         !has_grown || table.charged <= limits::BUFFERED_BYTES
     }
 
@@ -152,13 +152,16 @@ mod tests {
         let connections = Connections::new(10);
         let (finish, finished) = tokio::sync::oneshot::channel();
         connections.spawn(|registration| async move {
-            registration.update(true, limits::BUFFERED_BYTES);
+            registration.update(Instant::now(), true, limits::BUFFERED_BYTES);
             panic!("on purpose");
         });
         connections.spawn(|registration| async move {
             tokio::task::yield_now().await;
             finish
-                .send((registration.connections.count(), registration.update(true, 1 << 20)))
+                .send((
+                    registration.connections.count(),
+                    registration.update(Instant::now(), true, 1 << 20),
+                ))
                 .unwrap();
         });
         assert_eq!(finished.await, Ok((1, true)));

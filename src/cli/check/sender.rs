@@ -9,7 +9,7 @@ use crate::rule::ANY_LOCAL;
 /// The envelope sender that a user means: for a domain, anyone there.
 pub fn sender_for(text: &str) -> Cow<'_, str> {
     let domain = text.strip_prefix('@').unwrap_or(text);
-    if domain.contains(['@', '!']) || !domain.contains('.') {
+    if memchr::memchr2(b'@', b'!', domain.as_bytes()).is_some() || !domain.contains('.') {
         return text.into();
     }
     match domain.trim_start_matches('*').strip_prefix('.') {

@@ -176,7 +176,7 @@ impl<P: Session> Connection<P> {
     fn account(&mut self) -> Result<(), Ending> {
         let buffers = self.input.capacity() + self.output.capacity();
         let held = buffers + self.session.message().held_bytes();
-        if self.registration.update(self.session.is_mid_message(), held) {
+        if self.registration.update(self.turn_started, self.session.is_mid_message(), held) {
             Ok(())
         } else {
             Err(Ending::Fault("all connections together hold too much"))

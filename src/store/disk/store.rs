@@ -240,10 +240,13 @@ impl DiskStore {
         if let Some(line) = Lines::new(rest, self.text.dialect, Context::default()).next() {
             let mut parser = Parser::trusting(&self.options, self.text.dialect);
             let parsed = parser.parse(&line);
-            for key in parsed.keys_where(|key| wanted(key, parsed.conditions.is_some())) {
-                let rule = parsed.rule(key, number, &self.options);
-                found.push(LocatedRule { position: placed.position() + start, rule });
-            }
+            return parsed.visit_keys(|key| {
+                if wanted(key, parsed.conditions.is_some()) {
+                    let rule = parsed.rule(key, number, &self.options);
+                    found.push(LocatedRule { position: placed.position() + start, rule });
+                }
+                Ok(())
+            });
         }
         Ok(())
     }
