@@ -1,4 +1,4 @@
-//! `bloomgate status`: shows what the daemon says of itself. A failing list is no error here.
+//! `bloomgate status`: shows what the daemon says of itself.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -16,6 +16,9 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Exit 1 while any list is failing
+    #[arg(long)]
+    check: bool,
 }
 
 pub fn run(args: &Args, setup: &Setup) -> CommandResult {
@@ -29,7 +32,7 @@ pub fn run(args: &Args, setup: &Setup) -> CommandResult {
     for line in &lines {
         writeln!(out, "{}", Printable(line))?;
     }
-    Ok(true)
+    Ok(!(args.check && status.lists.iter().any(ListStatus::is_failing)))
 }
 
 fn describe(status: &Status) -> Vec<String> {

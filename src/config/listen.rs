@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::endpoint::Endpoint;
 use super::invalid::InvalidKey;
+use super::mode::parse_mode;
 
 const DEFAULT_MILTER: &str = "inet:127.0.0.1:8895";
 const OFF: &str = "off";
@@ -36,7 +37,10 @@ pub fn validate(raw: &RawListen, folder: &Path) -> Result<Listen, InvalidKey> {
         milter: endpoint("listen.milter", milter, folder)?,
         policy: endpoint("listen.policy", policy, folder)?,
         metrics: endpoint("listen.metrics", metrics, folder)?,
-        socket_mode: socket_mode(raw.socket_mode.as_deref().unwrap_or("0660"))?,
+        socket_mode: parse_mode(
+            "listen.socket_mode",
+            raw.socket_mode.as_deref().unwrap_or("0660"),
+        )?,
     })
 }
 
@@ -47,15 +51,5 @@ fn endpoint(key: &str, text: &str, folder: &Path) -> Result<Option<Endpoint>, In
     match Endpoint::parse(text, folder) {
         Ok(endpoint) => Ok(Some(endpoint)),
         Err(error) => Err(InvalidKey::new(key, error)),
-    }
-}
-
-fn socket_mode(text: &str) -> Result<u32, InvalidKey> {
-    match u32::from_str_radix(text, 8) {
-        Ok(mode) if mode <= 0o777 => Ok(mode),
-        _ => {
-            let cause = format!("\"{text}\" is not a mode such as \"0660\"");
-            Err(InvalidKey::new("listen.socket_mode", cause))
-        }
     }
 }

@@ -78,7 +78,7 @@ pub fn validate(
         origin: origin.into(),
         state_dir,
         listen,
-        log: log::with_defaults(raw.log, folder),
+        log: log::validate(raw.log, folder)?,
         matching: Arc::new(matching),
         dns_servers: dns::validate(&raw.dns)?,
         redis,

@@ -51,10 +51,8 @@ pub fn run(setup: Setup) -> Result<(), StartError> {
 }
 
 fn open_log(config: &Config) -> Result<Log, StartError> {
-    Log::install(&config.log).map_err(|error| {
-        let file = config.log.file.clone().unwrap_or_default();
-        StartError::config(config, "log.file", format!("cannot open {}: {error}", file.display()))
-    })
+    Log::install(&config.log)
+        .map_err(|error| StartError::config(config, "log.file", error.to_string()))
 }
 
 /// How many connections fit beside the descriptors of lists, loads, logs and commands.

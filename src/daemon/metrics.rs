@@ -1,4 +1,4 @@
-//! `GET /metrics`, in OpenMetrics' text format.
+//! `GET /metrics`, in Prometheus' text format, or as OpenMetrics for a client that asks for it.
 //!
 //! Each connection gets one answer. One that is too slow is closed without it.
 
@@ -18,6 +18,7 @@ use super::status::{ListStatus, Status};
 use super::stream::Stream;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 const MAX_HEAD_BYTES: usize = 16 << 10;
 const EXCHANGE_TIME: Duration = Duration::from_secs(10);
 
@@ -32,7 +33,12 @@ async fn exchange(stream: &Stream, shared: &Shared) -> io::Result<()> {
     let path = words.next().unwrap_or_default();
     let (status, content_type, body) = match (method, path) {
         ("GET" | "HEAD", "/metrics") => {
-            ("200 OK", OPEN_METRICS, encode(&shared.counters, &shared.status()))
+            let text = encode(&shared.counters, &shared.status());
+            if accepts_open_metrics(&request) {
+                ("200 OK", OPEN_METRICS, text)
+            } else {
+                ("200 OK", PROMETHEUS_TEXT, as_prometheus_text(&text))
+            }
         }
         _ => ("404 Not Found", "text/plain", "Try GET /metrics\n".into()),
     };
@@ -56,6 +62,29 @@ async fn read_head(stream: &Stream) -> String {
         }
     }
     String::from_utf8_lossy(&head).into()
+}
+
+fn accepts_open_metrics(request: &str) -> bool {
+    let request = request.to_ascii_lowercase();
+    let mut accepted = request.lines().filter_map(|line| line.strip_prefix("accept:"));
+    accepted.any(|types| types.contains("application/openmetrics-text"))
+}
+
+/// The older format has no end mark, and describes a counter under its name with `_total`.
+fn as_prometheus_text(open_metrics: &str) -> String {
+    let types = open_metrics.lines().filter_map(|line| line.strip_prefix("# TYPE "));
+    let counters: Vec<_> = types.filter_map(|text| text.strip_suffix(" counter")).collect();
+    let mut text = String::new();
+    for line in open_metrics.lines().filter(|line| *line != "# EOF") {
+        match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+            ["#", keyword, name, rest] if counters.contains(&name) => {
+                text += &format!("# {keyword} {name}_total {rest}");
+            }
+            _ => text += line,
+        }
+        text.push('\n');
+    }
+    text
 }
 
 /// The registry is made for each scrape, so a list that was removed leaves no gauge behind.

@@ -136,15 +136,20 @@ fn metrics_count_verdicts_and_name_no_address() {
     );
     fs::remove_file(site.path("list.txt")).unwrap();
     wait_until("the failure", || daemon.status()["lists"][0]["last_failure"].is_string());
-    let get = |path: &str| {
+    site.run(&["status"]).assert(0, &["FAILING"]);
+    site.run(&["status", "--check"]).assert(1, &["FAILING"]);
+    let get = |path: &str, types: &str| {
         let (mut socket, mut response) = (connect(&daemon.listener("metrics")), String::new());
-        write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        write!(socket, "GET {path} HTTP/1.1\r\nAccept: {types}\r\n\r\n").unwrap();
         socket.read_to_string(&mut response).unwrap();
         response
     };
-    let metrics = get("/metrics");
+    let metrics = get("/metrics", "*/*");
     for expected in [
         "HTTP/1.1 200 OK",
+        "Content-Type: text/plain; version=0.0.4; charset=utf-8",
+        "# TYPE bloomgate_verdicts_total counter",
+        "# HELP bloomgate_dropped_log_lines_total Log lines lost.",
         r#"bloomgate_verdicts_total{verdict="reject",list="a\"b"} 2"#,
         r#"bloomgate_verdicts_total{verdict="accept",list=""} 1"#,
         r#"bloomgate_filter_total{result="hit"} 2"#,
@@ -160,8 +165,50 @@ fn metrics_count_verdicts_and_name_no_address() {
     ] {
         assert!(metrics.lines().any(|line| line == expected), "{expected} is not in {metrics}");
     }
-    assert!(!metrics.contains("junk.test"));
-    assert!(get("/").starts_with("HTTP/1.1 404"));
+    assert!(!metrics.contains("junk.test") && !metrics.contains("# EOF"));
+    let open = get("/metrics", "application/openmetrics-text;version=1.0.0,text/plain;q=0.5");
+    assert!(open.contains("Content-Type: application/openmetrics-text"), "{open}");
+    assert!(open.contains("# TYPE bloomgate_verdicts counter\n") && open.ends_with("# EOF\n"));
+    assert!(get("/", "*/*").starts_with("HTTP/1.1 404"));
+}
+
+#[test]
+fn verdicts_can_go_to_standard_output_without_mail_that_matched_nothing() {
+    let site = Site::with_list("junk.test\nfriend.test OK\ntrial.test WARN\n");
+    site.configure("[log]\nfile = '-'\naccepted = false\n[[list]]\npath = 'list.txt'");
+    let mut command = site.command(&["run"]);
+    command.stdout(fs::File::create(site.path("out")).unwrap());
+    let daemon = site.spawn(command).ready();
+    for sender in ["a@junk.test", CLEAN, "a@friend.test", "a@trial.test"] {
+        daemon.milter().sender(sender);
+    }
+    wait_until("all to be counted", || daemon.status()["verdicts"]["accept"] == 3);
+    daemon.stop();
+    let log = site.read("out");
+    let rules: Vec<_> = log.lines().map(|line| line.split("rule=").nth(1).unwrap()).collect();
+    let keys: Vec<_> = rules.iter().filter_map(|rule| rule.split(' ').next()).collect();
+    assert_eq!(keys, ["junk.test", "friend.test", "trial.test"]);
+    assert!(!site.read("daemon.err").contains("verdict="));
+}
+
+#[test]
+fn the_logs_mode_holds_for_each_file_after_a_rotation() {
+    let site = Site::with_list("junk.test\n");
+    let configure = |mode| {
+        site.configure(&format!(
+            "[log]\nfile = 'v.log'\nfile_mode = '{mode}'\n[[list]]\npath = 'list.txt'"
+        ));
+    };
+    configure("rw");
+    site.run(&["run"]).assert(78, &["log.file_mode", "is not a mode"]);
+    configure("0664");
+    let daemon = site.start();
+    for _ in 0..2 {
+        daemon.milter().sender("a@junk.test");
+        wait_until("a line", || !site.read("v.log").is_empty());
+        assert_eq!(site.path("v.log").metadata().unwrap().permissions().mode() & 0o777, 0o664);
+        fs::rename(site.path("v.log"), site.path("v.log.1")).unwrap();
+    }
 }
 
 #[test]

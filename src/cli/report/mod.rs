@@ -16,7 +16,7 @@ use jiff::Timestamp;
 
 use super::input;
 use super::result::{CommandResult, Failure, file_error};
-use crate::config::Setup;
+use crate::config::{LogFile, Setup, VerdictLog};
 use crate::text::{Printable, counted, lossy_text};
 use selection::{AddressQuery, Selection, parse_since};
 use summary::VerdictSummary;
@@ -155,7 +155,7 @@ fn inputs(args: &Args, setup: &Setup) -> Result<Vec<PathBuf>, Failure> {
         return Ok(vec![input::STDIN.into()]);
     }
     if let Ok(config) = setup.load()
-        && let Some(file) = config.log.file
+        && let VerdictLog::File(LogFile { path: file, .. }) = config.log.verdicts
     {
         return Ok(vec![file]);
     }

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::config::{LogFormat, LogSettings};
+use crate::config::{LogFormat, LogSettings, VerdictLog};
 use crate::judge::{Group, Message};
 use crate::text::{counted, fields};
 use crate::verdict::{Record, Verdict};
@@ -27,6 +27,7 @@ const FLUSH_TIME: Duration = Duration::from_secs(2);
 
 pub struct Log {
     format: LogFormat,
+    has_accepted: bool,
     /// Where verdicts go, then standard error if that is elsewhere.
     sinks: Vec<Arc<Sink>>,
     /// The journal's priority, if verdicts go there.
@@ -36,13 +37,18 @@ pub struct Log {
 
 impl Log {
     pub fn install(settings: &LogSettings) -> io::Result<Self> {
-        let verdict_file = settings.file.as_deref().map(Target::file).transpose()?.map(Sink::start);
+        let verdict_sink = match &settings.verdicts {
+            VerdictLog::Stderr => None,
+            VerdictLog::Stdout => Some(Sink::start(Target::Stdout)),
+            VerdictLog::File(file) => Some(Sink::start(Target::file(file)?)),
+        };
         let stderr = Sink::start(Target::Stderr);
         let is_journal = super::systemd::stderr_is_journal();
         let log = Self {
             format: settings.format,
-            verdict_prefix: if is_journal && verdict_file.is_none() { "<6>" } else { "" },
-            sinks: verdict_file.into_iter().chain([stderr.clone()]).collect(),
+            has_accepted: settings.has_accepted,
+            verdict_prefix: if is_journal && verdict_sink.is_none() { "<6>" } else { "" },
+            sinks: verdict_sink.into_iter().chain([stderr.clone()]).collect(),
             reported_drops: AtomicU64::new(0),
         };
 
@@ -70,6 +76,10 @@ impl Log {
         thread_local! {
             static LINE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
         }
+        let decision = &group.decision;
+        if !self.has_accepted && decision.verdict == Verdict::Accept && decision.matched.is_none() {
+            return;
+        }
         let (recipient, more_recipients) = joined(message, &group.recipients);
         let mut record = Record {
             time: Some(Timestamp::now()),
@@ -80,7 +90,7 @@ impl Log {
             client: message.client.as_str().into(),
             login: message.login().into(),
             queue_id: message.queue_id.as_str().into(),
-            ..Record::of(&group.decision)
+            ..Record::of(decision)
         };
         if is_partial && record.verdict == Verdict::Discard {
             record.discarded = Cow::Borrowed(&recipient);

@@ -2,15 +2,15 @@
 //!
 //! A line that does not fit, or cannot be written, is dropped and counted.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::config::LogFile;
 use crate::text::count_lines;
 
 const QUEUE_BYTES: usize = 4 << 20;
@@ -21,27 +21,25 @@ const GATHERING: Duration = Duration::from_millis(10);
 
 pub enum Target {
     Stderr,
-    File(PathBuf, File),
+    Stdout,
+    File(LogFile, File),
 }
 
 impl Target {
-    pub fn file(path: &Path) -> io::Result<Self> {
-        // Opening a pipe for writing alone would wait for its reader.
-        let is_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
-        let file =
-            OpenOptions::new().read(is_pipe).append(true).create(true).mode(0o600).open(path)?;
-        Ok(Self::File(path.into(), file))
+    /// The error names the file.
+    pub fn file(settings: &LogFile) -> io::Result<Self> {
+        let file = open(settings).map_err(|error| {
+            io::Error::other(format!("cannot open {}: {error}", settings.path.display()))
+        })?;
+        Ok(Self::File(settings.clone(), file))
     }
 
-    /// Moves on to the new file once the old one has been rotated away. If that cannot be opened,
-    /// the error names it.
+    /// Moves on to the new file once the old one has been rotated away.
     fn follow_rotation(&mut self) -> io::Result<()> {
-        let Self::File(path, file) = self else { return Ok(()) };
+        let Self::File(settings, file) = self else { return Ok(()) };
         let identity = |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino());
-        if path.metadata().map(identity).ok() != file.metadata().map(identity).ok() {
-            let named =
-                |error| io::Error::other(format!("cannot open {}: {error}", path.display()));
-            *self = Self::file(path).map_err(named)?;
+        if settings.path.metadata().map(identity).ok() != file.metadata().map(identity).ok() {
+            *self = Self::file(settings)?;
         }
         Ok(())
     }
@@ -49,7 +47,7 @@ impl Target {
     /// True if what is written here can never be read.
     fn is_deleted(&self) -> bool {
         match self {
-            Self::Stderr => false,
+            Self::Stderr | Self::Stdout => false,
             Self::File(_, file) => file.metadata().is_ok_and(|metadata| metadata.nlink() == 0),
         }
     }
@@ -59,6 +57,7 @@ impl Target {
         while !bytes.is_empty() {
             let written = match self {
                 Self::Stderr => rustix::io::write(io::stderr(), bytes).map_err(io::Error::from),
+                Self::Stdout => rustix::io::write(io::stdout(), bytes).map_err(io::Error::from),
                 Self::File(_, file) => file.write(bytes),
             };
             match written {
@@ -74,6 +73,18 @@ impl Target {
         }
         Ok(())
     }
+}
+
+fn open(LogFile { path, mode }: &LogFile) -> io::Result<File> {
+    // Opening a pipe for writing alone would wait for its reader.
+    let is_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
+    let file = OpenOptions::new().read(is_pipe).append(true).create(true).mode(0o600).open(path)?;
+    let found = file.metadata()?;
+    // Set afterwards, since the umask would narrow it.
+    if let Some(mode) = mode.filter(|&mode| found.is_file() && found.mode() & 0o777 != mode) {
+        file.set_permissions(Permissions::from_mode(mode))?;
+    }
+    Ok(file)
 }
 
 /// Writes to a target across rotations and full disks.
