@@ -16,6 +16,7 @@
 //! | [`store`] | Exact look-ups, on disk or in Redis; `store::disk` alone knows the saved format |
 //! | [`blocklist`] | One immutable version of a list: filter, then store |
 //! | [`load`] | A list's file → a version; whether it may go live; replacing the file |
+//! | [`edit`] | Entries to add or remove → the new text of a list's file |
 //! | [`fleet`] | Publishes to Redis, and follows it |
 //! | [`judge`] | Message and lists → verdict |
 //! | [`protocol`] | Bytes ↔ questions and answers: milter, policy |
@@ -29,6 +30,7 @@ pub mod budget;
 pub mod cli;
 pub mod config;
 pub mod daemon;
+pub mod edit;
 pub mod fleet;
 pub mod judge;
 pub mod limits;

@@ -8,7 +8,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::result::{CommandResult, Failure, note};
-use super::{check, export, generate, lint, publish, reload, report, status, update};
+use super::{
+    check, edit, export, generate, lint, publish, reload, report, rollback, status, update,
+};
 use crate::config::{Config, Setup};
 use crate::daemon::{self, StartError};
 
@@ -35,8 +37,8 @@ struct Cli {
         help_heading = "Settings"
     )]
     lists: Vec<PathBuf>,
-    /// Where the milter listens: inet:HOST:PORT or unix:PATH
-    #[arg(long, global = true, value_name = "ADDRESS", help_heading = "Settings")]
+    // Only `run` uses it and shows it, but it may also stand before the command's name.
+    #[arg(long, global = true, value_name = "ADDRESS", hide = true)]
     listen: Option<String>,
     /// The folder for saved lists and the control socket
     #[arg(long, global = true, value_name = "DIR", help_heading = "Settings")]
@@ -48,7 +50,31 @@ enum Command {
     /// Run the daemon in the foreground
     ///
     /// Exits 78 on a configuration that cannot work. SIGHUP reloads; SIGTERM stops.
-    Run,
+    Run {
+        /// Where the milter listens: inet:HOST:PORT or unix:PATH
+        #[arg(long, global = true, value_name = "ADDRESS", help_heading = "Settings")]
+        listen: Option<String>,
+    },
+    /// Add entries that block, or replace equal ones
+    ///
+    /// Exits 0 if they are in the list, 1 if the daemon does not serve them, and 2 on error.
+    Block(edit::add::BlockArgs),
+    /// Add entries that allow, or replace equal ones
+    ///
+    /// Exits 0 if they are in the list, 1 if the daemon does not serve them, and 2 on error.
+    Allow(edit::add::AllowArgs),
+    /// Remove the entries that block these senders
+    ///
+    /// Exits 0 if their mail is now accepted, 1 if not, and 2 on error.
+    Unblock(edit::remove::UnblockArgs),
+    /// Remove entries that have lapsed
+    ///
+    /// Exits 0 if they are gone, 1 if the daemon does not serve the change, and 2 on error.
+    Prune(edit::ListChoice),
+    /// Put back a list's file as it was before the last command that changed it
+    ///
+    /// Exits 0 if it is in place, 1 if it was refused, and 2 on error.
+    Rollback(rollback::Args),
     /// Show the verdict for a sender, and why
     ///
     /// Exits 0 if every verdict is accept, 1 if not, and 2 on error.
@@ -83,7 +109,14 @@ pub fn main() -> ExitCode {
     let setup =
         Setup { file: cli.config, lists: cli.lists, listen: cli.listen, state_dir: cli.state_dir };
     let outcome = match &cli.command {
-        Command::Run => return run_daemon(setup),
+        Command::Run { listen } => {
+            return run_daemon(Setup { listen: listen.clone().or(setup.listen), ..setup });
+        }
+        Command::Block(args) => with_config(&setup, args, edit::add::block),
+        Command::Allow(args) => with_config(&setup, args, edit::add::allow),
+        Command::Unblock(args) => with_config(&setup, args, edit::remove::unblock),
+        Command::Prune(args) => with_config(&setup, args, edit::remove::prune),
+        Command::Rollback(args) => with_config(&setup, args, rollback::run),
         Command::Check(args) => with_config(&setup, args, check::run),
         Command::Lint(args) => lint::run(args, &setup),
         Command::Status(args) => status::run(args, &setup),

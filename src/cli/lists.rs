@@ -1,5 +1,6 @@
 //! Opens lists for a command. The daemon's saved state is read, and never written.
 
+use std::fs::File;
 use std::sync::{Arc, Once};
 
 use super::{Failure, note};
@@ -8,6 +9,7 @@ use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::{progress, raise_file_limit};
 use crate::fleet::{Channel, Publication};
 use crate::load::admit::{self, Fallback};
+use crate::load::replace::{EditableList, LockedList, path_of};
 use crate::load::{LoadError, LoadProgress, Loader, Saved, Version, list_folder};
 use crate::store::disk::Workspace;
 
@@ -19,6 +21,24 @@ pub fn loading<T>(list: &ListFile, job: impl FnOnce(&Loader<'_>) -> T) -> T {
     let progress = LoadProgress::default();
     let loader = Loader { list, workspace: Workspace::Scratch, progress: &progress };
     progress::shown(&list.path, &progress, || job(&loader))
+}
+
+/// Another file, read with the list's settings. What `current` holds is not built again.
+pub fn load_other(
+    list: &ListFile,
+    other: &File,
+    current: Option<&Version>,
+) -> Result<Version, LoadError> {
+    let other = ListFile { path: path_of(other), ..list.clone() };
+    loading(&other, |loader| loader.load(current))
+}
+
+/// Waits until no other command is changing the file.
+pub fn lock(list: &ListFile) -> Result<LockedList, Failure> {
+    let path = list.path.display();
+    let explain =
+        || note(format!("{path}: waiting for another command that has locked its folder"));
+    Ok(EditableList::at(&list.path)?.lock(explain)?)
 }
 
 /// Saved state only saves time here, so one that cannot be read is as good as none.

@@ -5,6 +5,7 @@
 
 mod check;
 mod command;
+mod edit;
 mod export;
 mod generate;
 mod input;
@@ -14,6 +15,7 @@ mod publish;
 mod reload;
 mod report;
 mod result;
+mod rollback;
 mod status;
 mod update;
 

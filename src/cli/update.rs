@@ -10,8 +10,8 @@ use super::{CommandResult, Failure, file_error, lists, note, reload};
 use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::control;
 use crate::limits::LIST_BYTES;
-use crate::load::replace::{Approval, EditableList};
-use crate::load::{Complaints, LoadError, Version, admit};
+use crate::load::replace::{Approval, EditableList, LockedList, OldFile};
+use crate::load::{Complaints, LoadError, Refusal, Version, admit};
 use crate::text::{Printable, counted};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -30,8 +30,7 @@ pub struct Args {
 pub fn run(args: &Args, config: &Config) -> CommandResult {
     let list = config.list(&args.list)?;
     let file = lists::file_of(list)?;
-    let editable = EditableList::at(&file.path)?;
-    let draft = editable.draft()?;
+    let draft = EditableList::at(&file.path)?.draft()?;
     let is_piped = args.file == Path::new("-");
     let source = if is_piped { Path::new("standard input") } else { &args.file };
     // Each has a call of its own, so that the kernel can do the copying.
@@ -42,15 +41,9 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     };
     copied.map_err(|error| file_error(source, error))?;
 
-    let locked = editable.lock(|| {
-        note(format!(
-            "{}: waiting for another command that has locked its folder",
-            file.path.display()
-        ));
-    })?;
+    let locked = lists::lock(file)?;
     let current = lists::on_disk(config, list).ok();
-    let candidate = ListFile { path: draft.path().into(), ..file.clone() };
-    let loaded = lists::loading(&candidate, |loader| loader.load(current.as_ref()));
+    let loaded = lists::load_other(file, draft.file(), current.as_ref());
     let refusal = match &loaded {
         Ok(version) => {
             let saved = lists::saved(config, list);
@@ -59,8 +52,15 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
         Err(LoadError::Refused(refusal)) => Some(refusal.clone()),
         Err(error) => return Err(Failure::Message(error.describe(source))),
     };
+    let is_meant = match (&refusal, &current, &loaded) {
+        _ if args.force => true,
+        (Some(Refusal::Shrunk(_)), Some(current), Ok(download)) => {
+            undoes_sudden_growth(&locked, file, current, download)
+        }
+        _ => false,
+    };
     if let Some(refusal) = refusal
-        && !args.force
+        && !is_meant
     {
         note(format!(
             "{}: refused: {refusal}. List {} is unchanged; --force overrides this",
@@ -70,23 +70,45 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
         return Ok(false);
     }
     let approval = match &loaded {
-        Ok(version) if args.force => Approval::Give(version.id()),
+        Ok(version) if is_meant => Approval::Give(version.id()),
         Ok(version) => Approval::KeepFor(version.id()),
         Err(_) => Approval::Withdraw,
     };
-    locked.replace(draft, approval)?;
+    let is_unchanged = matches!((&current, &loaded), (Some(old), Ok(new)) if old.id() == new.id());
+    locked.replace(draft, approval, if is_unchanged { OldFile::Drop } else { OldFile::Keep })?;
+    show_outcome(config, list, locked, loaded.as_ref().ok())
+}
 
+/// True if the feed's last update was the mistake, and this download repairs it.
+fn undoes_sudden_growth(
+    locked: &LockedList,
+    list: &ListFile,
+    current: &Version,
+    download: &Version,
+) -> bool {
+    let Ok(Some(previous)) = locked.previous() else { return false };
+    lists::load_other(list, &previous, Some(download))
+        .is_ok_and(|previous| admit::is_repair(list, &previous, current, download))
+}
+
+/// Waits for a running daemon to serve the new file. `loaded` is `None` for an unusable one that
+/// was forced into place.
+pub fn show_outcome(
+    config: &Config,
+    list: &ListSettings,
+    locked: LockedList,
+    loaded: Option<&Version>,
+) -> CommandResult {
     // Still under the lock, so that the next command is checked against what the daemon has saved.
     let answer = control::reload(&config.state_dir, Some(&list.name));
     drop(locked);
     match answer {
-        Ok(report) => reload::show(&report),
-        // If the daemon is out of reach, it still notices the file by itself.
-        Err(_) => show_new_file(list, file, loaded.as_ref().ok()),
+        Ok(report) if !report.lists.is_empty() => reload::show(&report),
+        // A daemon that is out of reach, or has yet to read new settings, finds the file later.
+        _ => show_new_file(list, lists::file_of(list)?, loaded),
     }
 }
 
-/// `loaded` is `None` for an unusable file that was forced into place.
 fn show_new_file(list: &ListSettings, file: &ListFile, loaded: Option<&Version>) -> CommandResult {
     let mut out = io::stdout().lock();
     let entries = counted(loaded.map_or(0, Version::entries), "entry", "entries");

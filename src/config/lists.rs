@@ -11,7 +11,6 @@ use raw::SourceKind;
 
 use super::invalid::InvalidKey;
 use super::key_set::parse_key_set;
-use crate::address::Address;
 use crate::parse::{Column, Format, Options};
 use crate::rule::{Action, KeySet, Protected, Reply, feed};
 use crate::text::is_unprintable;
@@ -51,15 +50,6 @@ impl ListSettings {
         match &self.source {
             Source::File(file) => Some(file),
             Source::Redis => None,
-        }
-    }
-
-    /// A list for some recipients does not apply where the recipient is unknown.
-    pub fn applies_to(&self, recipient: Option<&Address>) -> bool {
-        match (&self.recipients, recipient) {
-            (None, _) => true,
-            (Some(only), Some(recipient)) => only.matches(recipient),
-            (Some(_), None) => false,
         }
     }
 

@@ -23,7 +23,7 @@ mod stream;
 mod systemd;
 
 pub use lifecycle::run;
-pub use os::raise_file_limit;
+pub use os::{Lease, probe_lease, raise_file_limit};
 pub use start_error::StartError;
 pub use systemd::error_prefix;
 

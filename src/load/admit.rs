@@ -87,6 +87,24 @@ pub fn download_refusal(
     }
 }
 
+/// True if a feed more than doubled from `previous` to `current`, and the download is back near
+/// the size that it had.
+pub fn is_repair(
+    list: &ListFile,
+    previous: &Version,
+    current: &Version,
+    download: &Version,
+) -> bool {
+    let is_under_half = |small: &Version, large: &Version| {
+        Loss::between(large.entries(), small.entries()).is_some()
+    };
+    list.options.feed
+        && download.entries() > 0
+        && is_under_half(previous, current)
+        && !is_under_half(download, previous)
+        && !is_under_half(previous, download)
+}
+
 /// What serves while the file cannot.
 pub enum Fallback<V> {
     LastGood(V),

@@ -1,16 +1,14 @@
-//! How `update --force` tells the daemon that a much shorter version is meant.
+//! How a command tells the daemon that a much shorter version is meant.
 //!
 //! The mark lies beside the list, the one place that every updater can write to.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+
+use super::hidden::hidden_beside;
 
 /// The file that holds the approved version's id.
 pub fn path_for(list: &Path) -> PathBuf {
-    let mut name = OsString::from(".");
-    name.push(list.file_name().unwrap_or_default());
-    name.push(".forced");
-    list.with_file_name(name)
+    hidden_beside(list, "forced")
 }
 
 pub fn is_given(list: &Path, version: &str) -> bool {

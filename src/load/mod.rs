@@ -8,6 +8,7 @@ mod approval;
 mod complaints;
 mod failure;
 mod fingerprint;
+mod hidden;
 mod loader;
 mod progress;
 pub mod replace;

@@ -1,20 +1,25 @@
 //! Replaces a list's file safely, for every command that edits one.
 //!
 //! A reader sees the old file or the whole new one, with the same owner and mode. After any
-//! error the old file is still in place, and a draft that is dropped deletes itself.
+//! error the old file is still in place. A draft has no name until it is whole, so a command that
+//! is killed leaves none behind. The old file stays as `.NAME.previous`, for `rollback`.
 //!
 //! Commands take turns by an `flock` on the folder that holds the file. The file itself cannot
 //! carry the lock, since it is replaced and may not exist yet, and a lock file that a killed
 //! command left could shut another user out.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use rustix::fs::{AtFlags, CWD, linkat};
+use tempfile::TempPath;
 
 use super::approval;
+use super::hidden::hidden_beside;
+use super::stamp::Stamp;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReplaceError {
@@ -26,50 +31,80 @@ pub enum ReplaceError {
     Lock(PathBuf, io::Error),
     #[error("{0}: cannot be replaced: {1}")]
     Replace(PathBuf, io::Error),
+    #[error("{0}: cannot be read: {1}")]
+    Previous(PathBuf, io::Error),
+    #[error("{0}: lines that were added meanwhile cannot be copied from its earlier file: {1}")]
+    Append(PathBuf, io::Error),
 }
 
-/// A hidden file that is to take another's place.
-pub struct DraftFile(NamedTempFile);
+/// A file without a name, which is to take another's place.
+pub struct DraftFile(File);
 
 impl DraftFile {
     /// An empty file in the folder of `target`, with the owner and mode of the file that is there.
     pub fn beside(target: &Path) -> Result<Self, ReplaceError> {
-        Self::create(target).map_err(|error| ReplaceError::Draft(target.into(), error))
-    }
-
-    fn create(target: &Path) -> io::Result<Self> {
-        let folder = folder_of(target)?;
-        let draft = tempfile::Builder::new().prefix(".bloomgate-").tempfile_in(&folder)?;
-        let (model, mode) = match target.metadata() {
-            Ok(existing) => (existing.clone(), existing.mode() & 0o777),
-            Err(_) => (folder.metadata()?, 0o644),
+        let create = || {
+            let draft = tempfile::tempfile_in(folder_of(target)?)?;
+            copy_owner_and_mode(target, &draft)?;
+            Ok(Self(draft))
         };
-        // Only root can give a file away; others can at least keep its group.
-        let group_kept = fchown(&draft, Some(model.uid()), Some(model.gid()))
-            .or_else(|_| fchown(&draft, None, Some(model.gid())));
-        let is_read_through_group = mode & 0o044 == 0o040;
-        if is_read_through_group {
-            group_kept?;
-        }
-        draft.as_file().set_permissions(Permissions::from_mode(mode))?;
-        Ok(Self(draft))
+        create().map_err(|error| ReplaceError::Draft(target.into(), error))
     }
 
     pub fn file(&self) -> &File {
-        self.0.as_file()
+        &self.0
     }
 
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    /// Waits for the disk, and renames it. For a list's file, use [`LockedList::replace`].
+    /// Waits for the disk, and names it. For a list's file, use [`LockedList::replace`].
     pub fn put_at(self, target: &Path) -> Result<(), ReplaceError> {
-        let failed = |error| ReplaceError::Replace(target.into(), error);
-        self.file().sync_all().map_err(failed)?;
-        // Closed first, so that the daemon sees no writer.
-        self.0.into_temp_path().persist(target).map_err(|unmoved| failed(unmoved.error))
+        let put = || {
+            self.0.sync_all()?;
+            let named = name_beside(&self.0, target)?;
+            // Closed first, so that the daemon sees no writer.
+            drop(self.0);
+            Ok(named.persist(target)?)
+        };
+        put().map_err(|error| ReplaceError::Replace(target.into(), error))
     }
+}
+
+/// Leads to an open file, whether it has a name or not.
+pub fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+/// Gives the file a hidden name in the folder of `target`, or where it cannot be linked, as on
+/// NFS, a copy.
+fn name_beside(mut file: &File, target: &Path) -> io::Result<TempPath> {
+    let folder = folder_of(target)?;
+    let mut names = tempfile::Builder::new();
+    names.prefix(".bloomgate-");
+    let link = |name: &Path| Ok(linkat(CWD, path_of(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+    if let Ok(linked) = names.make_in(&folder, link) {
+        return Ok(linked.into_temp_path());
+    }
+    let copy = names.tempfile_in(&folder)?;
+    copy_owner_and_mode(target, copy.as_file())?;
+    file.rewind()?;
+    io::copy(&mut file, &mut copy.as_file())?;
+    copy.as_file().sync_all()?;
+    Ok(copy.into_temp_path())
+}
+
+/// If `model` does not exist, the owner is that of its folder.
+fn copy_owner_and_mode(model: &Path, file: &File) -> io::Result<()> {
+    let (model, mode) = match model.metadata() {
+        Ok(existing) => (existing.clone(), existing.mode() & 0o777),
+        Err(_) => (folder_of(model)?.metadata()?, 0o644),
+    };
+    // Only root can give a file away; others can at least keep its group.
+    let group_kept = fchown(file, Some(model.uid()), Some(model.gid()))
+        .or_else(|_| fchown(file, None, Some(model.gid())));
+    let is_read_through_group = mode & 0o044 == 0o040;
+    if is_read_through_group {
+        group_kept?;
+    }
+    file.set_permissions(Permissions::from_mode(mode))
 }
 
 /// A list's file, as a command that edits it sees it.
@@ -93,7 +128,7 @@ impl EditableList {
     /// Waits for any other command to finish, and calls `before_waiting` if there is one.
     pub fn lock(self, before_waiting: impl FnOnce()) -> Result<LockedList, ReplaceError> {
         match lock_folder_of(&self.target, before_waiting) {
-            Ok(folder) => Ok(LockedList { list: self, _folder: folder }),
+            Ok(folder) => Ok(LockedList { list: self, folder }),
             Err(error) => Err(ReplaceError::Lock(self.target, error)),
         }
     }
@@ -108,15 +143,74 @@ pub enum Approval<'a> {
     Withdraw,
 }
 
+/// What becomes of the file that is replaced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OldFile {
+    Keep,
+    /// It says the same as the new one, so the one before it is worth more.
+    Drop,
+}
+
 /// While this exists, no other command replaces the file. So read the current version after
 /// taking it.
 pub struct LockedList {
     list: EditableList,
-    _folder: File,
+    folder: File,
 }
 
 impl LockedList {
-    pub fn replace(&self, draft: DraftFile, approval: Approval<'_>) -> Result<(), ReplaceError> {
+    pub fn draft(&self) -> Result<DraftFile, ReplaceError> {
+        self.list.draft()
+    }
+
+    /// The file as it was before the last command that changed it.
+    pub fn previous(&self) -> Result<Option<File>, ReplaceError> {
+        let path = self.previous_path();
+        open_plain_file(&path).map_err(|error| ReplaceError::Previous(path, error))
+    }
+
+    pub fn replace(
+        &self,
+        draft: DraftFile,
+        approval: Approval<'_>,
+        old_file: OldFile,
+    ) -> Result<(), ReplaceError> {
+        let target = &self.list.target;
+        let failed = |error| ReplaceError::Replace(target.clone(), error);
+        let old = if old_file == OldFile::Keep { open_plain_file(target) } else { Ok(None) };
+        let kept = old.and_then(|old| old.map(|old| name_beside(&old, target)).transpose());
+        let kept = kept.map_err(failed)?;
+        self.mark(approval)?;
+        draft.put_at(target)?;
+        if let Some(kept) = kept {
+            let path = self.previous_path();
+            kept.persist(&path).map_err(|unmoved| ReplaceError::Replace(path, unmoved.error))?;
+        }
+        // The change is made, also where a folder cannot be synced.
+        let _ = self.folder.sync_all();
+        Ok(())
+    }
+
+    /// Adds to the list's file whatever `old` holds after its first `known_len` bytes.
+    pub fn append_rest(&self, mut old: &File, known_len: u64) -> Result<(), ReplaceError> {
+        let target = &self.list.target;
+        let mut append = || {
+            if old.metadata()?.len() > known_len {
+                old.seek(SeekFrom::Start(known_len))?;
+                let mut options = File::options();
+                let mut new = options.append(true).custom_flags(libc::O_NOFOLLOW).open(target)?;
+                io::copy(&mut old, &mut new)?;
+            }
+            Ok(())
+        };
+        append().map_err(|error| ReplaceError::Append(target.clone(), error))
+    }
+
+    fn previous_path(&self) -> PathBuf {
+        hidden_beside(&self.list.target, "previous")
+    }
+
+    fn mark(&self, approval: Approval<'_>) -> Result<(), ReplaceError> {
         let path = &self.list.path;
         let mark_path = approval::path_for(path);
         match approval {
@@ -132,7 +226,18 @@ impl LockedList {
                 let _ = fs::remove_file(mark_path);
             }
         }
-        draft.put_at(&self.list.target)
+        Ok(())
+    }
+}
+
+/// Returns `None` if there is no such file. A link is not followed, since whoever can write to the
+/// folder could otherwise have root copy any file.
+fn open_plain_file(path: &Path) -> io::Result<Option<File>> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    match File::options().read(true).custom_flags(flags).open(path) {
+        Ok(file) => Stamp::from_metadata(&file.metadata()?).map(|_| Some(file)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
     }
 }
 

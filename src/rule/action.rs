@@ -33,6 +33,11 @@ impl Action {
         }
     }
 
+    /// As a line has it.
+    pub fn word(self) -> String {
+        if self == Self::Allow { "OK".into() } else { self.name().to_ascii_uppercase() }
+    }
+
     /// True if the action changes what happens to the mail.
     pub fn blocks(self) -> bool {
         !matches!(self, Self::Allow | Self::Warn | Self::Dunno)

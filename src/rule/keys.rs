@@ -11,7 +11,7 @@ use crate::address::{Address, NULL_SENDER};
 pub const LOGIN_PREFIX: &str = "login:";
 
 /// The form of an entry. No two kinds share a key's text. The order is stored in Redis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// `bob+x@spam.example`

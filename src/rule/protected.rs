@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::Kind;
+use super::keys::domain_key_covers;
+use super::patterns::pattern_matches;
+use super::sample::ANY_LOCAL;
 use crate::address::Address;
 
 const MAILBOX_PROVIDERS: &str = "
@@ -52,6 +56,23 @@ impl Protected {
 
     pub fn domains(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
+    }
+
+    /// A protected domain that an entry with this key would match whole.
+    pub fn first_covered_by(&self, kind: Kind, key: &str) -> Option<&str> {
+        if kind.is_domain() {
+            let is_named = |domain| key.trim_start_matches('.') == domain;
+            return self.domains().find(|&it| is_named(it) || domain_key_covers(key, it));
+        }
+        let matches_any = |domains: &[&str]| {
+            pattern_matches(kind, key, domains.iter().map(|it| format!("{ANY_LOCAL}@{it}")))
+        };
+        let domains: Vec<_> = self.domains().collect();
+        // Each try compiles the pattern, and nearly every pattern passes.
+        if !kind.is_pattern() || !matches_any(&domains) {
+            return None;
+        }
+        domains.into_iter().find(|domain| matches_any(&[domain]))
     }
 
     /// True if the address is at or under a protected domain.

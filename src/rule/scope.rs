@@ -28,7 +28,7 @@ pub fn is_mailbox(scope: &str) -> bool {
 }
 
 /// A key for one scope, or for everyone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ScopedKey<'a> {
     pub kind: Kind,
     pub key: &'a str,

@@ -17,12 +17,23 @@ fn status_shows_lists_and_counts() {
     site.run(&["status"]).assert(2, &["not running"]);
     let daemon = site.start();
     assert!(daemon.milter().refuses("user1@list.test"));
-    site.run(&["status"]).assert(
+    site.run(&["status", "--check"]).assert(
         0,
         &["list local (list.txt)", "5,000", "0 accept", "1 reject", "9.0 KB, 1 false positive in"],
     );
     let list = &daemon.status()["lists"][0];
     assert!((0.0008..0.0012).contains(&list["false_positive_rate"].as_f64().unwrap()), "{list}");
+}
+
+#[test]
+fn only_run_offers_listen_and_it_may_stand_on_either_side() {
+    let site = Site::with_list("");
+    site.run(&["run", "--help"]).assert(0, &["--listen"]);
+    assert!(!site.run(&["block", "--help"]).stdout.contains("--listen"));
+    for args in [["run", "--listen=unix:own.sock"], ["--listen=unix:own.sock", "run"]] {
+        let daemon = site.spawn(site.command(&args)).ready();
+        assert!(daemon.listener("milter").ends_with("own.sock"));
+    }
 }
 
 #[test]
@@ -56,6 +67,17 @@ fn update_puts_only_a_sound_download_in_place() {
             .to_string_lossy()
             .starts_with(".bloomgate"))
     );
+}
+
+#[test]
+fn a_new_feed_is_fetched_first_and_served_after_a_reload() {
+    let site = Site::with_list("");
+    let daemon = site.start();
+    site.configure("[[list]]\npath = 'list.txt'\n[[list]]\npath = 'feed.txt'\nfeed = true");
+    site.run_with_input(&["update", "feed", "-"], b"fed.test\n").assert(0, &["now has 1 entry"]);
+    site.run(&["block", "b.test"]).assert(1, &["does not know the list yet"]);
+    site.run(&["reload"]).assert(0, &[]);
+    assert!(daemon.milter().refuses("a@fed.test"));
 }
 
 #[test]

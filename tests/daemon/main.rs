@@ -7,6 +7,7 @@ mod check;
 mod commands;
 mod conditions;
 mod config;
+mod edit;
 mod files;
 mod limits;
 mod lint;

@@ -15,6 +15,7 @@ mod smtp;
 
 mod access_tables;
 mod conditions;
+mod daily_jobs;
 mod exim;
 mod postfix_milter;
 mod postfix_policy;

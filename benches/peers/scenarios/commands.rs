@@ -11,11 +11,13 @@ use crate::measure::{Outcome, ensure, median, repeat, seconds};
 use crate::process::{output_of, output_with_code};
 use crate::servers::Server;
 use crate::servers::bloomgate::Bloomgate;
+use crate::table::Target::AtMost;
 use crate::table::{Row, Unit, grouped, size};
 use crate::workload::edits::{Edit, EditedList};
-use crate::workload::senders::Senders;
+use crate::workload::senders::{Sender, Senders, address};
 
 const LOG_LINES: usize = 1_000_000;
+const EDITS: u64 = 9;
 
 fn time(
     command: &mut Command,
@@ -65,6 +67,37 @@ fn update(bloomgate: &Bloomgate, server: &Server, list: &mut EditedList) -> Outc
         check_all_changed(server, &draft.changed).map(|()| seconds)
     })?;
     Ok(median(times))
+}
+
+/// Seconds until `block` has ended, and `unblock`. Each waits for the daemon.
+fn block_and_unblock(bench: &Bench, entries: u64) -> Outcome<[f64; 2]> {
+    let list = editable(bench, entries)?;
+    let bloomgate = Bloomgate::serving(bench, &list.path, Senders::of(entries))?;
+    let server = bloomgate.start()?;
+    let mut times = [Vec::new(), Vec::new()];
+    for number in 0..EDITS {
+        let new = Sender { listed: true, ..Senders::clean(number) };
+        let old = Sender::new(address(entries * number / EDITS), false);
+        server.filter.check(&Sender { listed: true, ..old.clone() })?;
+        for ((name, sender), times) in [("block", new), ("unblock", old)].iter().zip(&mut times) {
+            let mut command = bloomgate.command(name)?;
+            command.arg(&sender.address);
+            times.push(seconds(|| output_of(&mut command).map(drop))?);
+            server.filter.check(sender)?;
+        }
+    }
+    Ok(times.map(median))
+}
+
+pub fn editing(bench: &Bench) -> Outcome<Vec<Row>> {
+    let mut rows = Vec::new();
+    for (entries, limit) in [(1000, 0.02), (bench.entries, 0.5)] {
+        for (name, time) in ["block", "unblock"].iter().zip(block_and_unblock(bench, entries)?) {
+            let measure = format!("`{name}` with {}, until it has ended", size(entries));
+            rows.push(Row::new(measure, Unit::Seconds, Ok(time)).target(AtMost(limit)));
+        }
+    }
+    Ok(rows)
 }
 
 /// Over a log that the daemon wrote, repeated to a fixed length.

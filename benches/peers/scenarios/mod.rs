@@ -73,6 +73,7 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario::new("search", waits::search, "A seeded search for the longest such wait"),
     Scenario::new("cold", cold::page_cache, "Mail and restart with a cold page cache"),
     Scenario::new("commands", commands::each, "The other commands"),
+    Scenario::new("block", commands::editing, "`block` and `unblock` on a small list and the main one"),
     Scenario::new("report", report::distinct_senders, "Memory of `report` on distinct senders"),
     Scenario::new("redis", fleet::on_redis, "A publisher and two followers").needing_peers(),
     Scenario::new("huge", load::huge, "First load of ten times the main list").only_by_name(),

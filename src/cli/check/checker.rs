@@ -20,7 +20,7 @@ pub struct Checker<'a> {
     pub judge: Judge,
     pub recipient: Option<Recipient>,
     pub client: Option<IpAddr>,
-    pub login: &'a str,
+    pub login: String,
     pub time: Option<Timestamp>,
     pub format: OutputFormat,
 }
@@ -28,7 +28,7 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     pub fn decide(&self, message: &mut Message, trace: Option<&mut Vec<TraceStep>>) -> Decision {
         message.client = self.client.map(|client| client.to_string()).unwrap_or_default();
-        message.set_login(self.login);
+        message.set_login(&self.login);
         message.time = self.time;
         self.judge.decide(message, self.recipient.as_ref(), trace)
     }

@@ -5,14 +5,15 @@ use std::path::Path;
 
 use mail_parser::HeaderName;
 
-use crate::address::{Syntax, header_fields, without_brackets};
+use crate::address::{Address, Syntax, header_addresses, header_fields, without_brackets};
 use crate::cli::input;
 use crate::cli::result::{Failure, file_error};
 use crate::judge::Message;
 use crate::limits;
 use crate::parse::decode::with_line_feeds;
 use crate::signature::Signatures;
-use crate::text::push_with_crlf;
+use crate::text::{lossy_text, push_with_crlf};
+use crate::verdict::Origin;
 
 /// Enough to tell that a mail is past the limits for signatures.
 const MAX_BYTES: u64 = 2 * limits::SIGNED_BODY_BYTES as u64;
@@ -60,6 +61,16 @@ impl SavedMail {
             Some(sender) => without_brackets(sender).into(),
             None => self.file.clone(),
         }
+    }
+
+    /// The addresses in From.
+    pub fn authors(&self) -> Vec<Address> {
+        let fields = self.headers.iter();
+        let from = fields.filter(|(name, _)| Origin::of_header(name) == Some(Origin::From));
+        let read = |value| header_addresses(&lossy_text(value), limits::HEADER_ADDRESSES);
+        let mut authors: Vec<_> = from.flat_map(|(_, value)| read(value)).flatten().collect();
+        authors.dedup();
+        authors
     }
 
     /// `sender` overrides the mail's own envelope sender.

@@ -27,8 +27,10 @@ use crate::daemon::control;
 use crate::judge::{Judge, Message};
 use crate::rule::LOGIN_PREFIX;
 use crate::verdict::Verdict;
-use checker::{Checker, OutputFormat};
-use mail::SavedMail;
+pub use checker::{Checker, OutputFormat};
+pub use line::push as push_verdict_line;
+pub use mail::SavedMail;
+pub use sender::names_file;
 use sender::{refuse_file_name, sender_for};
 
 #[derive(clap::Args)]
@@ -71,7 +73,7 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
         judge: Judge::new(config, versions.collect()),
         recipient: args.recipient.as_ref().map(|to| Recipient::new(to.as_bytes(), Syntax::Smtp)),
         client: args.client,
-        login: args.login.as_deref().unwrap_or_default(),
+        login: args.login.clone().unwrap_or_default(),
         time: args.at,
         format: if args.json { OutputFormat::Json } else { OutputFormat::Text },
     };

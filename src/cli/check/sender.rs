@@ -18,8 +18,7 @@ pub fn sender_for(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Judged as a sender, a file's name would be accepted whatever the file holds.
-pub fn refuse_file_name(text: &str) -> Result<(), Failure> {
+pub fn names_file(text: &str) -> bool {
     let path = Path::new(text);
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     // None of these is a top-level domain.
@@ -27,7 +26,12 @@ pub fn refuse_file_name(text: &str) -> Result<(), Failure> {
         .iter()
         .any(|known| extension == **known);
     let looks_like_file = !text.contains('@') && (has_file_extension || text.contains('/'));
-    if text != "-" && (looks_like_file || path.is_file()) {
+    text != "-" && (looks_like_file || path.is_file())
+}
+
+/// Judged as a sender, a file's name would be accepted whatever the file holds.
+pub fn refuse_file_name(text: &str) -> Result<(), Failure> {
+    if names_file(text) {
         return Err(Failure::Message(format!(
             "{text} names a file, not a sender; use `--message {text}` for a saved mail, \
              or `- < {text}` for a sender on each line"

@@ -251,6 +251,31 @@ impl DiskStore {
         Ok(())
     }
 
+    /// The chunks that may hold an entry with one of these keys, in file order.
+    pub fn chunks_with<'k>(
+        &self,
+        keys: impl Iterator<Item = ScopedKey<'k>>,
+    ) -> io::Result<Vec<PlacedChunk<'_>>> {
+        let (patterns, indexed): (Vec<_>, Vec<_>) = keys.partition(|key| key.kind.is_pattern());
+        let mut chunks = Vec::new();
+        for (part, segment) in self.segments.iter().enumerate() {
+            if !patterns.is_empty() {
+                let offsets = segment.patterns.iter();
+                chunks.extend(offsets.filter_map(|&offset| self.text.parts[part].locate(offset)));
+            }
+            for (&key, has_conditions) in indexed.iter().flat_map(|it| [(it, false), (it, true)]) {
+                let hash = self.index_hash(key, has_conditions);
+                self.visit_live(part, hash, ReadMode::Wait, |placed, _| {
+                    chunks.push(placed);
+                    Ok(ControlFlow::Continue(()))
+                })?;
+            }
+        }
+        chunks.sort_by_key(PlacedChunk::position);
+        chunks.dedup_by_key(|placed| placed.position());
+        Ok(chunks)
+    }
+
     /// The globs and expressions, in file order.
     pub fn patterns(&self) -> io::Result<Vec<Rule>> {
         let mut found = Vec::new();

@@ -110,6 +110,11 @@ impl<'a> PlacedChunk<'a> {
         self.position
     }
 
+    /// The position of the chunk after it.
+    pub fn end(&self) -> u64 {
+        self.position + u64::from(self.chunk.len)
+    }
+
     pub fn lines_before(&self) -> u64 {
         self.lines_before
     }

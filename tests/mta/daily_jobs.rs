@@ -1,0 +1,50 @@
+//! A postmaster's jobs from start to finish, through Postfix.
+
+use crate::mail::Fate::*;
+use crate::mail::{AMY, BOB, Mail};
+use crate::postfix_milter::main_cf;
+use crate::scenarios::REJECTED;
+use crate::servers::postfix;
+use crate::support::{Site, numbered_list};
+
+fn site(list: &str) -> Site {
+    let site = Site::with_list(list);
+    site.configure("[listen]\n[[list]]\nname = 'local'\npath = 'list.txt'");
+    site
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn the_sender_of_a_mail_is_blocked_for_a_month_and_then_for_all_but_one() {
+    let (host, site) = (postfix::host(), site("# Blocked senders"));
+    let _daemon = site.start();
+    let server = postfix::start(&host, &main_cf());
+    let complaint = Mail::with_author("Eve+1@spam.example");
+    site.write("complaint.eml", complaint.text());
+    server.expect(complaint, &[Delivered]);
+
+    site.run(&["block", "--message", "complaint.eml", "--for", "30d"]).assert(0, &[]);
+    server.expect(Mail::with_author("eve+2@spam.example"), &[RefusedAtEnd(REJECTED)]);
+    server.expect(Mail::with_author("other@spam.example"), &[Delivered]);
+
+    let mail = || Mail::with_sender("eve@spam.example").to(&[AMY, BOB]);
+    site.run(&["allow", "eve@spam.example", "--to", BOB]).assert(0, &[]);
+    server.expect(mail(), &[RefusedEarly(REJECTED), Delivered]);
+    site.run(&["unblock", "eve@spam.example"]).assert(0, &[]);
+    server.expect(mail(), &[Delivered, Delivered]);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn a_bad_update_is_undone() {
+    let (host, site) = (postfix::host(), site("spam.example\n"));
+    let _daemon = site.start();
+    let server = postfix::start(&host, &main_cf());
+    site.write("download", numbered_list(0..100) + "supplier.example\n");
+    site.run(&["update", "local", "download"]).assert(0, &[]);
+    server.expect(Mail::with_sender("a@supplier.example"), &[RefusedEarly(REJECTED)]);
+
+    site.run(&["rollback", "local"]).assert(0, &[]);
+    server.expect(Mail::with_sender("a@supplier.example"), &[Delivered]);
+    server.expect(Mail::with_sender("a@spam.example"), &[RefusedEarly(REJECTED)]);
+}
