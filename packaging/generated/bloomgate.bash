@@ -781,7 +781,7 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__report)
-            opts="-c -h --sender --recipient --since --config --list --listen --state-dir --help"
+            opts="-c -h --sender --recipient --ref --queue-id --client --verdict --since --json --config --list --listen --state-dir --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -792,6 +792,22 @@ _bloomgate() {
                     return 0
                     ;;
                 --recipient)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ref)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --queue-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --client)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --verdict)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -135,12 +135,17 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l force -d 
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l sender -d 'Show the lines whose envelope sender or From is this address, or is at this domain' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l recipient -d 'Show the lines for this recipient or domain' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l ref -d 'Show the line of the refusal that ended with this reference' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l queue-id -d 'Show the lines of the message with this queue ID' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l client -d 'Show the lines of mail from this IP address or network' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l verdict -d 'Show the lines with one of these verdicts, separated by commas' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l since -d 'Leave out what is older: 90m, 2d, yesterday, 2027-01-02 or "2027-01-02 09:30"' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l json -d 'Print each selected line as a JSON object, and no summary'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l listen -r

@@ -94,6 +94,8 @@ enum Command {
     /// Exits 0 if it is in place, 1 if it was refused, and 2 on error.
     Update(update::Args),
     /// Summarise verdict logs, or find the lines behind a complaint
+    ///
+    /// Exits 0, or 1 if no line has the reference that --ref gives, and 2 on error.
     Report(report::Args),
     /// Write a list's Bloom filter for another program to read
     Export(export::Args),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::rule::Reply;
-use crate::verdict::{Decision, Verdict};
+use crate::verdict::{Decision, Reference, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Question {
@@ -69,6 +69,8 @@ pub struct Answer {
     pub verdict: Verdict,
     /// What it is to tell the client, if the verdict refuses.
     pub reply: Option<Reply>,
+    /// What the reply ends with, for the log.
+    pub reference: Option<Reference>,
     /// The list behind the verdict, if that is the same for all recipients.
     pub list: Option<Arc<str>>,
     /// Recipients to take off a message that goes on to the others, by position.
@@ -90,7 +92,7 @@ impl Answer {
         let others = groups.iter().filter(|group| group.decision.verdict != verdict);
         let mut removed: Vec<_> = others.flat_map(|group| &group.recipients).copied().collect();
         removed.sort_unstable();
-        Self { awaited: None, verdict, reply, list, removed, removes_tags: false, groups }
+        Self { verdict, reply, list, removed, groups, ..Self::default() }
     }
 
     pub fn awaiting(awaited: Awaited) -> Self {
@@ -99,6 +101,13 @@ impl Answer {
 
     pub fn for_group(group: Group) -> Self {
         Self::carrying_out(group.decision.verdict, vec![group])
+    }
+
+    /// Gives a refusal its reference.
+    pub fn add_reference(&mut self) {
+        if let Some(reply) = &mut self.reply {
+            *reply = reply.with_reference(self.reference.insert(Reference::random()));
+        }
     }
 
     /// The value of the `X-Bloomgate` header, and the reason given for a hold or discard.

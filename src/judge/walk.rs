@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::audience::{Audience, RecipientScope};
 use super::conditions::{Holding, Unmet};
 use super::{Judge, Message};
+use crate::address::Address;
 use crate::blocklist::Finding;
 use crate::config::ListSettings;
-use crate::rule::{Action, Rule};
+use crate::rule::{Action, Reply, Rule};
 use crate::verdict::{Decision, Match, Origin, Reason, SignatureNeed, Verdict};
 
 /// What became of one list's finding, for one subject in one place of the message.
@@ -103,7 +104,7 @@ impl Judge {
                         _ if !self.applies(*position, view.own_lists) => Standing::OtherRecipients,
                         _ if !list.checks(origin) => Standing::HeaderNotChecked,
                         (_, Some(earlier)) => Standing::DecidedBy(Arc::clone(earlier)),
-                        (_, None) => tally.weigh(&finding, origin, list),
+                        (_, None) => tally.weigh(&finding, &subject.address, origin, list),
                     };
                     if standing == Standing::Decides {
                         decided_by = Some(&list.name);
@@ -154,7 +155,13 @@ struct Tally<'a> {
 
 impl Tally<'_> {
     /// Folds one list's finding into the decision. Its first rule that holds is the one that counts.
-    fn weigh(&mut self, finding: &Finding, origin: Origin, list: &ListSettings) -> Standing {
+    fn weigh(
+        &mut self,
+        finding: &Finding,
+        address: &Address,
+        origin: Origin,
+        list: &ListSettings,
+    ) -> Standing {
         self.decision.filter = self.decision.filter.max(finding.filter);
         let rules = match &finding.rules {
             Ok(rules) => rules,
@@ -165,7 +172,7 @@ impl Tally<'_> {
         };
         for rule in rules {
             match self.message.holding(rule) {
-                Holding::Holds => return self.count(rule, &finding.version, origin, list),
+                Holding::Holds => return self.count(rule, &finding.version, address, origin, list),
                 Holding::Fails(Unmet::Unsigned(cause)) if self.unsigned.is_none() => {
                     let list = list.name.clone();
                     self.unsigned = Some(Reason::SignatureLacking { list, line: rule.line, cause });
@@ -203,12 +210,15 @@ impl Tally<'_> {
         &mut self,
         rule: &Rule,
         version: &Arc<str>,
+        address: &Address,
         origin: Origin,
         list: &ListSettings,
     ) -> Standing {
         let decision = &mut self.decision;
+        let is_named = rule.reply.is_some() && origin != Origin::Login;
         let found = Box::new(Match {
             origin,
+            address: if is_named { Reply::showable(address) } else { None },
             list: list.name.clone(),
             version: version.clone(),
             dry_run: list.dry_run || rule.action == Action::Warn,

@@ -2,14 +2,20 @@
 //!
 //! Making one never fails: text that could not be sent is replaced or cut.
 
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
 use super::action::Action;
+use crate::address::Address;
 
-/// Leaves room in SMTP's 512-byte line for the address that an MTA adds.
+/// Leaves room in SMTP's 512-byte line for a reference, and for the address that an MTA adds.
 const MAX_TEXT_BYTES: usize = 380;
+/// The longest address that SMTP allows.
+const MAX_NAMED_BYTES: usize = 254;
+const USUAL_REJECT_TEXT: &str = "Mail from this sender is not accepted";
+const USUAL_DEFER_TEXT: &str = "Mail from this sender is not accepted now; try again later";
 
 /// `code status text`: one line of printable ASCII whose status has the code's class.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,8 +33,8 @@ impl Reply {
         let mut line = format!("{code} {class}.{subject_and_detail}");
         let end = line.len() + MAX_TEXT_BYTES;
         let text = match text.trim() {
-            "" if class == 4 => "Mail from this sender is not accepted now; try again later",
-            "" => "Mail from this sender is not accepted",
+            "" if class == 4 => USUAL_DEFER_TEXT,
+            "" => USUAL_REJECT_TEXT,
             text => text,
         };
         for word in text.split_whitespace() {
@@ -48,6 +54,32 @@ impl Reply {
             (Action::Defer, ..) => Some(Self::new(code.unwrap_or(450), text)),
             _ => None,
         }
+    }
+
+    /// The address as a reply can show it, if it can.
+    pub fn showable(address: &Address) -> Option<String> {
+        if address.domain().is_empty() || address.size() > MAX_NAMED_BYTES {
+            return None;
+        }
+        let mut text = String::new();
+        address.push_to(&mut text);
+        let is_showable =
+            text.len() <= MAX_NAMED_BYTES && text.bytes().all(|byte| byte.is_ascii_graphic());
+        is_showable.then_some(text)
+    }
+
+    /// The usual text names an address from [`Self::showable`]. Any other stays as it is.
+    pub fn naming(&self, address: &str) -> Self {
+        match self.0.splitn(3, ' ').last() {
+            Some(USUAL_REJECT_TEXT | USUAL_DEFER_TEXT) => {
+                Self(self.0.replacen("this sender", address, 1).into())
+            }
+            _ => self.clone(),
+        }
+    }
+
+    pub fn with_reference(&self, reference: impl Display) -> Self {
+        Self(format!("{} (ref {reference})", self.0).into())
     }
 
     /// True for an enhanced status code such as 5.7.1.

@@ -1,6 +1,7 @@
 //! The outcome of judging, which the protocols, the log, `check` and `report` share.
 
 mod record;
+mod reference;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use record::Record;
+pub use reference::Reference;
 
 use crate::rule::{Action, Reply, Rule};
 
@@ -107,6 +109,8 @@ impl Origin {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Match {
     pub origin: Origin,
+    /// The address, if a reply can name it.
+    pub address: Option<String>,
     pub list: Arc<str>,
     pub version: Arc<str>,
     pub rule: Rule,
@@ -258,7 +262,11 @@ impl Decision {
     pub fn reply(&self) -> Option<Reply> {
         let usual = self.verdict.usual_reply()?;
         let of_reason = self.reason.as_ref().and_then(|reason| reason.reply(self.verdict));
-        let of_rule = || self.matched.as_ref()?.rule.reply.clone();
+        let of_rule = || {
+            let Match { rule, address, .. } = self.matched.as_deref()?;
+            let reply = rule.reply.as_ref()?;
+            Some(address.as_ref().map_or_else(|| reply.clone(), |address| reply.naming(address)))
+        };
         Some(of_reason.or_else(of_rule).unwrap_or(usual))
     }
 

@@ -33,6 +33,8 @@ pub struct Record<'a> {
     pub login: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub queue_id: Cow<'a, str>,
+    #[serde(borrow, default, rename = "ref", skip_serializing_if = "str::is_empty")]
+    pub reference: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub filter: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]

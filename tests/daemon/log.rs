@@ -31,6 +31,8 @@ fn there_is_a_line_for_each_refused_recipient_and_each_finished_message() {
     for line in &mut lines {
         let time = line.as_object_mut().unwrap().remove("time").unwrap();
         time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+        let reference = line.as_object_mut().unwrap().remove("ref");
+        assert_eq!(reference.is_some(), line["verdict"] == "reject");
     }
     let refusal = |recipient| json!({"verdict": "reject", "sender": "Ann@junk.test", "recipient": recipient, "client": "192.0.2.1", "filter": "hit", "matched": "envelope", "list": "local", "version": version, "line": 2, "rule": "junk.test"});
     let exempt = json!({"verdict": "accept", "sender": "Ann@junk.test", "recipient": "postmaster,abuse@our.test", "client": "192.0.2.1", "filter": "miss", "reason": "exempt recipient"});

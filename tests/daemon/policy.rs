@@ -107,7 +107,8 @@ fn answers_wait_for_a_client_that_is_slow_to_read() {
         scope.spawn(|| (&stream).write_all(&b"sender=a@junk.test\n\n".repeat(REQUESTS)).unwrap());
         std::thread::sleep(std::time::Duration::from_millis(500));
         assert!(ask(&daemon, "sender=a@junk.test").starts_with("550"));
-        let answers = BufReader::new(&stream).lines().take(2 * REQUESTS).map(Result::unwrap);
+        let answers = BufReader::new(&stream).lines().take(2 * REQUESTS);
+        let answers = answers.map(|line| policy::without_reference(&line.unwrap()));
         assert_eq!(
             answers.filter(|answer| answer.len() == "action=550 5.7.1 ".len() + 370).count(),
             REQUESTS
@@ -124,6 +125,7 @@ fn a_connection_is_reused_however_its_bytes_arrive() {
     let requests = b"sender=a@junk.test\n\nsender=a@pal.test\r\nunknown=\xff\r\n\r\n";
     stream.write_all(requests).unwrap();
     requests.iter().for_each(|&byte| stream.write_all(&[byte]).unwrap());
-    let answers: Vec<_> = BufReader::new(stream).lines().take(8).map(Result::unwrap).collect();
+    let answers = BufReader::new(stream).lines().take(8);
+    let answers: Vec<_> = answers.map(|line| policy::without_reference(&line.unwrap())).collect();
     assert_eq!(answers, ["action=550 5.7.1 100%", "", "action=DUNNO", ""].repeat(2));
 }

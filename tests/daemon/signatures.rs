@@ -12,7 +12,8 @@ tagged.example  TAG
 ";
 const SENDER: &str = "bounce@esp.example";
 const PARTNER: &str = "d=partner.example";
-const REFUSED: &str = "550 5.7.1 Mail from this sender is not accepted";
+const REFUSED: &str = "550 5.7.1 Mail from bounce@esp.example is not accepted";
+const BOSS_REFUSED: &str = "550 5.7.1 Mail from boss@esp.example is not accepted";
 
 fn mail(body: &str) -> String {
     format!("From:  News <news@partner.example>\r\nSubject: Long\r\n\tand  folded \r\n\r\n{body}")
@@ -138,10 +139,13 @@ fn other_mail_costs_no_body_and_no_query() {
     let signed = signers.sign(&large, PARTNER);
     let mut milter = daemon.milter();
     assert_eq!(send(&mut milter, CLEAN, &signed), ("accept early".into(), 0));
-    assert_eq!(send(&mut milter, "boss@esp.example", &signed), (format!("at RCPT: {REFUSED}"), 0));
+    assert_eq!(
+        send(&mut milter, "boss@esp.example", &signed),
+        (format!("at RCPT: {BOSS_REFUSED}"), 0)
+    );
     assert_eq!(send(&mut milter, SENDER, &large), (REFUSED.into(), 0));
     let from_boss = signed.replace("news@partner.example", "boss@esp.example");
-    assert_eq!(send(&mut milter, SENDER, &from_boss), (REFUSED.into(), 0));
+    assert_eq!(send(&mut milter, SENDER, &from_boss), (BOSS_REFUSED.into(), 0));
     // A header can be added only at the end.
     let tagged = "add X-Bloomgate:  listed; list=local | accept";
     assert_eq!(send(&mut milter, "a@tagged.example", &signed), (tagged.into(), 65_535));

@@ -5,7 +5,7 @@ use crate::mail::{AMY, BOB, Mail};
 use crate::postfix_milter::main_cf;
 use crate::scenarios::REJECTED;
 use crate::servers::postfix;
-use crate::support::{Site, numbered_list};
+use crate::support::{Site, numbered_list, split_reference, wait_for};
 
 fn site(list: &str) -> Site {
     let site = Site::with_list(list);
@@ -32,6 +32,23 @@ fn the_sender_of_a_mail_is_blocked_for_a_month_and_then_for_all_but_one() {
     server.expect(mail(), &[RefusedEarly(REJECTED), Delivered]);
     site.run(&["unblock", "eve@spam.example"]).assert(0, &[]);
     server.expect(mail(), &[Delivered, Delivered]);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn a_bounce_leads_to_its_entry_after_the_log_has_been_rotated() {
+    let (host, site) = (postfix::host(), site("spam.example\nsupplier.example\n"));
+    let _daemon = site.start();
+    let server = postfix::start(&host, &main_cf());
+    let outcome = server.send(Mail::with_sender("100%s@supplier.example"));
+    let (reply, reference) = split_reference(outcome.replies.recipients[0].trim_end());
+    assert_eq!(reply, "550 5.7.1 Mail from 100%s@supplier.example is not accepted");
+    wait_for("the line", || site.verdicts().pop());
+    host.shell(&format!("cd {} && gzip --suffix .1.gz verdicts.log", site.root().display()));
+    server.expect(Mail::with_sender("a@spam.example"), &[RefusedEarly(REJECTED)]);
+
+    site.run(&["report", "--ref", reference])
+        .assert(0, &["line=2 rule=supplier.example", "1 verdict: 1 reject"]);
 }
 
 #[test]

@@ -34,6 +34,8 @@ pub struct Milter {
     pub socket: Box<dyn Socket>,
     pub version: u32,
     pub flags: u32,
+    /// That of the last refusal, which [`Self::answer`] leaves out.
+    pub last_reference: String,
 }
 
 impl Milter {
@@ -46,7 +48,8 @@ impl Milter {
     }
 
     pub fn offering_actions(endpoint: &str, version: u32, actions: u32, flags: u32) -> Self {
-        let mut milter = Self { socket: connect(endpoint), version, flags };
+        let mut milter =
+            Self { socket: connect(endpoint), version, flags, last_reference: String::new() };
         let offer = [version, actions, flags].map(u32::to_be_bytes).concat();
         milter.socket.write_all(&[&[0, 0, 0, 13, b'O'][..], &offer].concat()).unwrap();
         let (command, data) = milter.read().unwrap();
@@ -94,7 +97,11 @@ impl Milter {
                 b'a' => "accept early".into(),
                 b's' => "skip".into(),
                 b'd' => "discard".into(),
-                b'y' => text,
+                b'y' => {
+                    let (reply, reference) = super::split_reference(&text);
+                    self.last_reference = reference.into();
+                    reply.into()
+                }
                 b'h' => format!("add {text}"),
                 b'q' => format!("hold {text}"),
                 b'-' => format!("remove {text}"),

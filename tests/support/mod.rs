@@ -228,6 +228,13 @@ impl Output {
     }
 }
 
+/// A refusal without its reference, and the reference. Every refusal must have one.
+pub fn split_reference(reply: &str) -> (&str, &str) {
+    let parts = reply.strip_suffix(')').and_then(|reply| reply.rsplit_once(" (ref "));
+    let parts = parts.filter(|(_, reference)| reference.len() == 8);
+    parts.unwrap_or_else(|| panic!("{reply:?} ends in no reference"))
+}
+
 /// A list of `user0@list.test` and onwards.
 pub fn numbered_list(numbers: std::ops::Range<usize>) -> String {
     numbers.map(|number| format!("user{number}@list.test\n")).collect()

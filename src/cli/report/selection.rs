@@ -1,37 +1,51 @@
-//! Which verdicts `--sender`, `--recipient` and `--since` ask for.
+//! Which verdicts the options of `report` ask for.
 
+use std::net::IpAddr;
+
+use ipnet::IpNet;
 use jiff::{Span, Timestamp, Zoned, civil};
 use wildmatch::WildMatch;
 
 use crate::address::Address;
 use crate::config::parse_key_set;
 use crate::rule::KeySet;
-use crate::verdict::Record;
+use crate::verdict::{Record, Verdict};
 
 /// A verdict must meet each condition that is set.
 pub struct Selection {
     pub sender: Option<AddressQuery>,
     pub recipient: Option<AddressQuery>,
     pub since: Option<Timestamp>,
+    pub reference: Option<String>,
+    pub queue_id: Option<String>,
+    pub client: Option<IpNet>,
+    /// None means any.
+    pub verdicts: Vec<Verdict>,
 }
 
 impl Selection {
+    /// True if it asks for particular mail, and not just for a time.
+    pub fn is_search(&self) -> bool {
+        self.sender.is_some()
+            || self.recipient.is_some()
+            || self.reference.is_some()
+            || self.queue_id.is_some()
+            || self.client.is_some()
+            || !self.verdicts.is_empty()
+    }
+
     pub fn includes(&self, record: &Record<'_>) -> bool {
-        if let Some(since) = self.since
-            && record.time.is_none_or(|time| time < since)
-        {
-            return false;
-        }
-        if let Some(sender) = &self.sender
-            && !sender.is_in(&record.sender)
-            && !sender.is_in(&record.from)
-        {
-            return false;
-        }
-        match &self.recipient {
-            Some(recipient) => recipient.is_in(&record.recipient),
-            None => true,
-        }
+        let is_client = |network: IpNet| {
+            record.client.parse().is_ok_and(|it: IpAddr| network.contains(&it.to_canonical()))
+        };
+        let is_sender = |it: &AddressQuery| it.is_in(&record.sender) || it.is_in(&record.from);
+        self.since.is_none_or(|since| record.time.is_some_and(|time| time >= since))
+            && self.reference.as_ref().is_none_or(|reference| record.reference == *reference)
+            && self.queue_id.as_ref().is_none_or(|id| record.queue_id == *id)
+            && (self.verdicts.is_empty() || self.verdicts.contains(&record.verdict))
+            && self.client.is_none_or(is_client)
+            && self.sender.as_ref().is_none_or(is_sender)
+            && self.recipient.as_ref().is_none_or(|it| it.is_in(&record.recipient))
     }
 }
 

@@ -27,6 +27,9 @@ impl VerdictSummary {
             self.senders.add(&sender.to_lowercase());
         }
         let rule = || format!("{} (list {})", record.rule, record.list);
+        if !record.dry_run_list.is_empty() {
+            self.dry_runs.add(&format!("{} (list {})", record.dry_run_rule, record.dry_run_list));
+        }
         if record.dry_run {
             self.dry_runs.add(&rule());
         } else if is_stopped && !record.list.is_empty() {

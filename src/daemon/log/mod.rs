@@ -15,7 +15,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use crate::config::{LogFormat, LogSettings, VerdictLog};
-use crate::judge::{Group, Message};
+use crate::judge::{Answer, Group, Message};
 use crate::text::{counted, fields};
 use crate::verdict::{Record, Verdict};
 use events::EventLines;
@@ -71,8 +71,8 @@ impl Log {
         Ok(log)
     }
 
-    /// `is_partial` says that the discarded recipients were taken off a message that went on.
-    pub fn verdict(&self, message: &Message, group: &Group, is_partial: bool) {
+    /// Writes the line for one of the answer's groups.
+    pub fn verdict(&self, message: &Message, answer: &Answer, group: &Group) {
         thread_local! {
             static LINE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
         }
@@ -83,6 +83,7 @@ impl Log {
         let (recipient, more_recipients) = joined(message, &group.recipients);
         let mut record = Record {
             time: Some(Timestamp::now()),
+            reference: answer.reference.map(|it| it.to_string()).unwrap_or_default().into(),
             sender: message.sender.as_str().into(),
             from: message.from.as_str().into(),
             recipient: Cow::Borrowed(&recipient),
@@ -92,7 +93,7 @@ impl Log {
             queue_id: message.queue_id.as_str().into(),
             ..Record::of(decision)
         };
-        if is_partial && record.verdict == Verdict::Discard {
+        if !answer.removed.is_empty() && record.verdict == Verdict::Discard {
             record.discarded = Cow::Borrowed(&recipient);
         }
         if record.action == record.verdict.name() {

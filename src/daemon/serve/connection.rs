@@ -13,6 +13,7 @@ use crate::daemon::stream::Stream;
 use crate::judge::Question;
 use crate::protocol::{Session, Step};
 use crate::rule::Reply;
+use crate::verdict::Reference;
 
 const BUFFER_BYTES: usize = 4096;
 /// A connection that has more to do lets the others run after this long.
@@ -134,7 +135,8 @@ impl<P: Session> Connection<P> {
         let start = Instant::now();
         let abilities = self.session.abilities();
         let message = self.session.message();
-        let answer = judging::answer(question, message, abilities, &self.shared, start).await;
+        let mut answer = judging::answer(question, message, abilities, &self.shared, start).await;
+        answer.add_reference();
         let latency = start.elapsed();
 
         tracing::debug!(
@@ -159,7 +161,7 @@ impl<P: Session> Connection<P> {
             if number > 0 {
                 self.take_turns().await;
             }
-            self.shared.log.verdict(self.session.message(), group, !answer.removed.is_empty());
+            self.shared.log.verdict(self.session.message(), &answer, group);
             self.shared.counters.record(&group.decision, latency);
         }
         self.session.finish(question, &answer);
@@ -191,10 +193,11 @@ impl<P: Session> Connection<P> {
     }
 
     fn refuse_and_close(self, cause: &str) {
-        tracing::warn!("{}: closing a connection: {cause}", P::NAME);
+        let reference = Reference::random();
+        tracing::warn!("{}: closing a connection: {cause} (ref {reference})", P::NAME);
         let Self { stream, mut output, .. } = self;
         let reply = Reply::new(451, &format!("4.3.0 The sender cannot be checked: {cause}"));
-        P::refuse(&reply, &mut output);
+        P::refuse(&reply.with_reference(reference), &mut output);
         stream.write_last(&output);
     }
 }

@@ -114,7 +114,7 @@ fn an_address_is_explained_for_each_place_in_which_it_fares_differently() {
     site.write("mail.eml", "Return-Path: <eve@junk.test>\nFrom: eve@junk.test\n");
     let expected = "\
 eve@junk.test: reject (From header, list list, list.txt:1, rule junk.test)
-  reply: 550 5.7.1 Mail from this sender is not accepted
+  reply: 550 5.7.1 Mail from eve@junk.test is not accepted
   envelope: eve@junk.test
     list pals: tried eve@junk.test
       pals.txt:1: eve@junk.test allow: wins
