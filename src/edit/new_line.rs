@@ -3,7 +3,7 @@
 use super::EditError;
 use super::line_entries::{Key, LineEntries};
 use crate::parse::{Context, Dialect, Lines, Options, Parser, Severity, without_comment};
-use crate::rule::{Action, Expiry};
+use crate::rule::{Action, Expiry, Kind};
 use crate::text::{Printable, is_unprintable, shortened};
 
 /// What the new entries of one command share. Each value is one word.
@@ -13,13 +13,18 @@ pub struct Terms<'a> {
     pub recipients: &'a [String],
     pub clients: &'a [String],
     pub signers: &'a [String],
-    pub comment: Option<String>,
+    pub note: Option<&'a str>,
+    /// Who adds them, and when.
+    pub byline: String,
 }
 
 pub struct NewLine {
     /// Without a comment or a line end.
     pub(super) text: String,
-    pub(super) comment: Option<String>,
+    /// The comment that holds the user's note.
+    pub(super) note: Option<String>,
+    /// The comment for a line that needs one, and gets no other.
+    pub(super) byline: Option<String>,
     pub(super) entries: LineEntries,
 }
 
@@ -34,16 +39,22 @@ impl NewLine {
         words.extend(condition("client", terms.clients));
         words.extend(condition("signed", terms.signers));
         // Without an action, a public suffix would not cover the domains under it.
-        if terms.action != options.action || keys != bare_keys {
+        let has_action = terms.action != options.action || keys != bare_keys;
+        if has_action {
             words.push(terms.action.word());
         }
         let text = words.join(" ");
-        let comment = terms.comment.as_deref().map(|text| format!("# {}", Printable(text)));
-        let entries = read(&format!("{text} {}", comment.as_deref().unwrap_or_default()), options)?;
+        let comment = |text: &str| format!("# {}({})", Printable(text), Printable(&terms.byline));
+        let note = terms.note.map(|note| comment(&format!("{note} ")));
+        // Without a comment, `lint` takes such a line for one from a Postfix table.
+        let has_wildcard =
+            matches!(keys[0].kind, Kind::Subdomains | Kind::ExactDomain | Kind::Glob);
+        let byline = (has_action && has_wildcard).then(|| comment(""));
+        let entries = read(&format!("{text} {}", note.as_deref().unwrap_or_default()), options)?;
         if entries.keys != keys || entries.wording.action != terms.action {
             return Err(not_a_key(entry));
         }
-        Ok(Self { text, comment, entries })
+        Ok(Self { text, note, byline, entries })
     }
 
     pub fn keys(&self) -> &[Key] {
@@ -66,7 +77,7 @@ impl NewLine {
 
     /// True if the other line says all that this one would.
     pub(super) fn is_covered_by(&self, other: &LineEntries) -> bool {
-        self.comment.is_none()
+        self.note.is_none()
             && self.entries.conditions == other.conditions
             && self.entries.wording.action == other.wording.action
             && self.entries.scoped_keys().all(|ours| other.scoped_keys().any(|it| it == ours))
@@ -107,7 +118,8 @@ fn bare_keys(entry: &str, options: &Options) -> Result<Vec<Key>, EditError> {
 }
 
 fn keys_before_action(entry: &str, options: &Options) -> Result<Vec<Key>, EditError> {
-    Ok(read(&format!("{entry} {}", Action::Reject.word()), options)?.keys)
+    let line = format!("{entry} {}", Action::Reject.word());
+    read(&line, options).map(|entries| entries.keys).map_err(|_| not_a_key(entry))
 }
 
 /// Fails unless all of the line is understood.

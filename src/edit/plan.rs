@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use super::line_entries::{Key, LineEntries};
 use super::new_line::NewLine;
 use super::{EditError, cut};
+use crate::address::Address;
 use crate::parse::{Parsed, is_blank_or_comment, without_comment};
-use crate::rule::ScopedKey;
+use crate::rule::{Kind, ScopedKey};
 use crate::store::disk::{DiskStore, LineCounts, PlacedChunk};
 use crate::text::lossy_text;
 
@@ -184,6 +185,11 @@ impl<'a> Plan<'a> {
         is_removed: impl Fn(ScopedKey<'_>) -> bool,
         arrivals: &[&NewLine],
     ) -> Result<(), EditError> {
+        let is_removed = |entry: ScopedKey<'_>| {
+            let is_original_removed =
+                |Key { kind, text }| is_removed(ScopedKey { kind, key: &text, scope: entry.scope });
+            is_removed(entry) || original_in(entry.key).is_some_and(is_original_removed)
+        };
         let removed: Vec<_> = old.entries.scoped_keys().filter(|&it| is_removed(it)).collect();
         if removed.is_empty() {
             return Ok(());
@@ -203,7 +209,11 @@ impl<'a> Plan<'a> {
         let mut text = Vec::new();
         let indent = &old.text[..old.text.len() - old.text.trim_ascii_start().len()];
         for line in arrivals {
-            let old_comment = if remains.is_empty() { comment_of(&old.text) } else { b"" };
+            // The reason for an allow is none for a block.
+            let is_alike =
+                line.entries.wording.action.blocks() == old.entries.wording.action.blocks();
+            let old_comment =
+                if remains.is_empty() && is_alike { comment_of(&old.text) } else { b"" };
             text.extend([indent, &self.add(line, old_comment), old.line_end].concat());
         }
         if remains.is_empty() {
@@ -242,11 +252,12 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// Counts the line, and gives its text. It takes `old_comment` if it has none of its own.
+    /// Counts the line, and gives its text. It takes `old_comment` if it has no note.
     fn add(&mut self, line: &NewLine, old_comment: &[u8]) -> Vec<u8> {
         self.counts.entries += line.keys().len() as u64;
         self.counts.good_lines += 1;
-        let text = match &line.comment {
+        let byline = line.byline.as_ref().filter(|_| old_comment.is_empty());
+        let text = match line.note.as_ref().or(byline) {
             Some(comment) => format!("{}  {comment}", line.text).into_bytes(),
             None => [line.text.as_bytes(), old_comment].concat(),
         };
@@ -271,6 +282,15 @@ impl<'a> Plan<'a> {
             self.undescribed_changes += 1;
         }
     }
+}
+
+/// The sender inside a forwarder's SRS address. One word lists both, so they go together.
+fn original_in(key: &str) -> Option<Key> {
+    let original = Address::from_envelope(key).originals().last()?;
+    let mut text = String::new();
+    original.push_key(original.mailbox(), &mut text);
+    let kind = if original.untagged().is_some() { Kind::TaggedAddress } else { Kind::Address };
+    Some(Key { kind, text })
 }
 
 /// The comment at the end of a logical line, with the space before it.

@@ -1,8 +1,8 @@
 //! The commands that an administrator waits for, with a daemon serving the main list.
 
 use std::fs;
-use std::process::Command;
-use std::time::Duration;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use super::check::check_ours;
 use super::edit::{check_all_changed, editable};
@@ -69,7 +69,19 @@ fn update(bloomgate: &Bloomgate, server: &Server, list: &mut EditedList) -> Outc
     Ok(median(times))
 }
 
-/// Seconds until `block` has ended, and `unblock`. Each waits for the daemon.
+/// Seconds from the start of the command until the sender is judged as it should then be.
+fn time_to_verdict(command: &mut Command, server: &Server, sender: &Sender) -> Outcome<f64> {
+    let start = Instant::now();
+    let mut child = command.stdout(Stdio::null()).spawn()?;
+    while server.filter.check(sender).is_err() && child.try_wait()?.is_none() {
+        std::thread::sleep(Duration::from_micros(500));
+    }
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(child.wait()?.success(), "{command:?} has failed");
+    server.filter.check(sender).map(|()| seconds)
+}
+
+/// The times for `block`, and for `unblock`.
 fn block_and_unblock(bench: &Bench, entries: u64) -> Outcome<[f64; 2]> {
     let list = editable(bench, entries)?;
     let bloomgate = Bloomgate::serving(bench, &list.path, Senders::of(entries))?;
@@ -82,8 +94,7 @@ fn block_and_unblock(bench: &Bench, entries: u64) -> Outcome<[f64; 2]> {
         for ((name, sender), times) in [("block", new), ("unblock", old)].iter().zip(&mut times) {
             let mut command = bloomgate.command(name)?;
             command.arg(&sender.address);
-            times.push(seconds(|| output_of(&mut command).map(drop))?);
-            server.filter.check(sender)?;
+            times.push(time_to_verdict(&mut command, &server, sender)?);
         }
     }
     Ok(times.map(median))
@@ -93,7 +104,7 @@ pub fn editing(bench: &Bench) -> Outcome<Vec<Row>> {
     let mut rows = Vec::new();
     for (entries, limit) in [(1000, 0.02), (bench.entries, 0.5)] {
         for (name, time) in ["block", "unblock"].iter().zip(block_and_unblock(bench, entries)?) {
-            let measure = format!("`{name}` with {}, until it has ended", size(entries));
+            let measure = format!("`{name}` with {}, from start to verdict", size(entries));
             rows.push(Row::new(measure, Unit::Seconds, Ok(time)).target(AtMost(limit)));
         }
     }

@@ -117,10 +117,8 @@ impl EntryArgs {
             recipients: &self.to,
             clients: &[],
             signers: &[],
-            comment: self
-                .note
-                .as_ref()
-                .map(|note| format!("{note} ({}, {})", user_name(), Zoned::now().date())),
+            note: self.note.as_deref(),
+            byline: format!("{}, {}", user_name(), Zoned::now().date()),
         }
     }
 
@@ -128,8 +126,11 @@ impl EntryArgs {
         if let Some(path) = &self.message {
             return Ok(vec![NewLine::new(&author_of(path, options)?, terms, options)?]);
         }
-        // An expression has slashes too.
-        let is_file = |entry: &&String| names_file(entry) && !entry.starts_with('/');
+        // Expressions and URLs have slashes too, and the parser knows them.
+        let is_file = |entry: &&String| {
+            Path::new(entry).is_file()
+                || (names_file(entry) && !entry.starts_with(['/', '^']) && !entry.contains("://"))
+        };
         if let Some(file) = self.entries.iter().find(is_file) {
             let text = format!("{file} names a file, not a sender; use `--message {file}`");
             return Err(Failure::Message(text));

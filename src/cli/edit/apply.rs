@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use crate::cli::{Failure, file_error, lists, note};
@@ -17,6 +18,7 @@ use crate::text::{Printable, counted};
 
 /// How often an edit starts again because somebody else has written the file.
 const ATTEMPTS: usize = 10;
+const SYNC_PAUSE: Duration = Duration::from_millis(5);
 const WRITER_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Edited {
@@ -89,17 +91,28 @@ fn draft(
 ) -> Result<Draft, Failure> {
     let unchanged = |cause: String| file_error(&list.path, format!("left as it was: {cause}"));
     let file = locked.draft()?;
-    plan.write(source, file.file()).map_err(|error| unchanged(error.to_string()))?;
     // The wait for the disk comes here, so that it is over before the last look at the old file.
-    let (synced, loaded) = std::thread::scope(|scope| {
-        let syncing = scope.spawn(|| file.file().sync_all());
-        let loaded = lists::load_other(list, file.file(), Some(current));
-        (syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), loaded)
+    let (loaded, synced) = std::thread::scope(|scope| {
+        let (writing, written) = channel();
+        let syncing = scope.spawn(|| sync_as_it_grows(file.file(), written));
+        let outcome = plan.write(source, file.file());
+        drop(writing);
+        let loaded = outcome.map(|()| lists::load_other(list, file.file(), Some(current)));
+        (loaded, syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
+    let loaded = loaded.map_err(|error| unchanged(error.to_string()))?;
     synced.map_err(|error| unchanged(error.to_string()))?;
     let version = loaded.map_err(|error| unchanged(format!("the new file {error}")))?;
     plan.confirm(&version.store).map_err(|error| unchanged(error.to_string()))?;
     Ok(Draft { file, version })
+}
+
+/// Keeps the disk busy while a large file is still being copied, until `written` is hung up.
+fn sync_as_it_grows(file: &File, written: Receiver<()>) -> io::Result<()> {
+    while written.recv_timeout(SYNC_PAUSE) == Err(RecvTimeoutError::Timeout) {
+        file.sync_data()?;
+    }
+    file.sync_all()
 }
 
 /// Waits a little for the file to have no writer, as far as the kernel will say.

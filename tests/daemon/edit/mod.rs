@@ -71,7 +71,12 @@ fn options_become_conditions_and_an_action() {
 
 #[test]
 fn an_equal_entry_is_replaced_where_it_stands() {
-    assert_edit("  A.test  # why\n  z.test\n", "allow a.test", "  a.test OK  # why\n  z.test\n");
+    assert_edit(
+        "  A.test  # why\n  z.test\n",
+        "block a.test --action hold",
+        "  a.test HOLD  # why\n  z.test\n",
+    );
+    assert_edit("a.test OK # a partner\n", "block a.test", "a.test\n");
     assert_edit("/^a/ OK\n/b/ OK\n", "block /^a/", "/^a/\n/b/ OK\n");
     assert_edit("a.test REJECT go away\n", "block a.test", "a.test REJECT go away\n");
     assert_edit("a.test OK\na.test\na.test OK\n", "block a.test", "a.test\n");
@@ -94,6 +99,7 @@ fn other_entries_on_a_line_stay_as_they_were_typed() {
         ("Bob <b@x.test>; Cy <c@x.test>\n", "Cy <c@x.test>\n"),
         ("blacklist_from b@x.test *@y.test b@x.test\n", "blacklist_from *@y.test\n"),
         ("b@x.test\n# kept\n  REJECT go away\nc.test\n", "# kept\nc.test\n"),
+        ("SRS0=ab=cd=x.test=b@forwarder.test\nc.test\n", "c.test\n"),
         ("b@x.test OK\n# b@x.test\n", "b@x.test OK\n# b@x.test\n"),
     ] {
         assert_edit(before, "unblock b@x.test", after);
@@ -125,6 +131,14 @@ fn a_note_stays_a_comment_on_its_line() {
 }
 
 #[test]
+fn what_the_commands_write_passes_lint() {
+    let site = Site::with_list("");
+    site.run(&["allow", "@partner.test", ".sub.test", "order-*@shop.test"]).assert(0, &[]);
+    site.run(&["block", ".spam.test", "--action", "tag"]).assert(0, &[]);
+    site.run(&["lint"]).assert(0, &[]);
+}
+
+#[test]
 fn a_saved_mail_gives_its_author_and_nobody_else() {
     let site = Site::with_list("");
     let mail = |from: &str| format!("Return-Path: <b@esp.test>\nFrom: {from}\n\nHello\n");
@@ -146,7 +160,9 @@ fn a_saved_mail_gives_its_author_and_nobody_else() {
 #[test]
 fn anything_but_an_entry_is_refused_with_the_cause() {
     let site = Site::with_list("a.test\n");
-    for entry in ["b.test OK", "b.test\nc.test", "b.test # x", "b.test to=x.test", "", "#"] {
+    for entry in
+        ["b.test OK", "b.test\nc.test", "b.test # x", "b.test to=x.test", "", "#", "a@b.test,"]
+    {
         assert_refused(&site, &["block", "fine.test", entry], "is not just a sender");
     }
     assert_refused(&site, &["block", "nonsense"], "\"nonsense\"");
