@@ -48,7 +48,7 @@ fn a_bounce_leads_to_its_entry_after_the_log_has_been_rotated() {
     server.expect(Mail::with_sender("a@spam.example"), &[RefusedEarly(REJECTED)]);
 
     site.run(&["report", "--ref", reference])
-        .assert(0, &["line=2 rule=supplier.example", "1 verdict: 1 reject"]);
+        .assert(0, &[r#""line":2,"rule":"supplier.example""#, "1 verdict: 1 reject"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::host::ADDRESS;
 use crate::mail::Fate::*;
 use crate::mail::{AMY, BOB, FRIEND, Fate, Mail, POSTMASTER};
 use crate::servers::Server;
-use crate::support::{Daemon, Site};
+use crate::support::{Daemon, Site, split_reference};
 
 pub const REJECTED: &str = "550 5.7.1";
 pub const DEFERRED: &str = "450 4.7.1";
@@ -153,7 +153,7 @@ fn each_action(
     outcome.assert(&[refused("554 5.7.7")]);
     let reply = outcome.replies.end.as_ref();
     let reply = reply.unwrap_or(&outcome.replies.recipients[0]);
-    assert!(reply.ends_with(" 100% unwanted, ${run} and all"), "{reply}");
+    assert!(split_reference(reply).0.ends_with(" 100% unwanted, ${run} and all"), "{reply}");
 }
 
 fn postmaster_is_reachable(server: &Server, mail: fn(&str) -> Mail) {

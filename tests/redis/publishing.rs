@@ -21,7 +21,10 @@ fn verdicts_and_log_lines_equal_those_of_the_local_store() {
             case.verify(&mut daemon.milter());
             daemon.stop();
             let mut lines = site.verdicts();
-            lines.iter_mut().for_each(|line| line["time"] = ().into());
+            for line in &mut lines {
+                line["time"] = ().into();
+                line["ref"] = line["ref"].is_string().into();
+            }
             lines
         });
         assert_eq!(logs[0].len(), case.expected.len());
