@@ -781,7 +781,7 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__report)
-            opts="-c -h --sender --recipient --ref --queue-id --client --verdict --since --json --config --list --listen --state-dir --help"
+            opts="-c -h --sender --recipient --ref --queue-id --client --verdict --since --json --replay --config --list --listen --state-dir --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -987,12 +987,16 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__update)
-            opts="-c -h --force --config --list --listen --state-dir --help"
+            opts="-c -h --force --dry-run --since --config --list --listen --state-dir --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -127,11 +127,13 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l list -d '
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l since -d 'How far back --dry-run reads the logs' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l force -d 'Put it in place even if it is unusable or has lost over half its entries'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -l dry-run -d 'Change nothing; show what would be added and removed, and which logged mail would fare differently'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand update" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l sender -d 'Show the lines whose envelope sender or From is this address, or is at this domain' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l recipient -d 'Show the lines for this recipient or domain' -r
@@ -145,6 +147,7 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l list -d '
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l json -d 'Print each selected line as a JSON object, and no summary'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -l replay -d 'Judge the selected mail again by the lists on disk, dry runs included, and show what would change'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand export" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::sync::{Arc, Once};
 
 use super::{Failure, note};
-use crate::blocklist::Blocklist;
+use crate::blocklist::{Blocklist, CurrentVersion};
 use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::{progress, raise_file_limit};
 use crate::fleet::{Channel, Publication};
+use crate::judge::Judge;
 use crate::load::admit::{self, Fallback};
 use crate::load::replace::{EditableList, LockedList, path_of};
 use crate::load::{LoadError, LoadProgress, Loader, Saved, Version, list_folder};
@@ -87,8 +88,43 @@ fn followed(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Fail
     }
 }
 
+/// Each list in order, and the version to judge by.
+pub type Versions = Vec<(Arc<ListSettings>, Arc<Blocklist>)>;
+
+/// `loaded` gives one list's version, which is then not read.
+pub fn all_for_judging(
+    config: &Config,
+    loaded: Option<(&ListSettings, Arc<Blocklist>)>,
+) -> Result<Versions, Failure> {
+    let mut versions = Vec::new();
+    for list in &config.lists {
+        let version = match &loaded {
+            Some((known, version)) if known.name == list.name => version.clone(),
+            _ => for_judging(config, list)?,
+        };
+        versions.push((list.clone(), version));
+    }
+    Ok(versions)
+}
+
+/// `is_enforced` picks the dry runs that are to count.
+pub fn judge(
+    config: &Config,
+    versions: Versions,
+    is_enforced: impl Fn(&ListSettings) -> bool,
+) -> Judge {
+    let mut lists = Vec::new();
+    for (mut list, version) in versions {
+        if list.dry_run && is_enforced(&list) {
+            Arc::make_mut(&mut list).dry_run = false;
+        }
+        lists.push((list, CurrentVersion::new(version)));
+    }
+    Judge::new(config, lists)
+}
+
 /// The list as its source has it now, or else what the daemon would fall back on.
-pub fn for_judging(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Failure> {
+fn for_judging(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Failure> {
     let Some(file) = list.file() else { return followed(config, list) };
     let saved = saved(config, list);
     let error = match loading(file, |loader| loader.load_beside(saved.as_ref())) {

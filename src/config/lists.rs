@@ -119,6 +119,9 @@ fn name(raw: &RawList) -> Result<String, InvalidKey> {
     let name = match (&raw.name, stem) {
         (Some(name), _) => name.clone(),
         (None, Some(stem)) => stem.to_string_lossy().into(),
+        (None, None) if raw.path.is_some() => {
+            return Err(InvalidKey::new("path", "it names no file"));
+        }
         (None, None) => return Err(InvalidKey::new("name", "it is missing")),
     };
     if name.is_empty() || name.len() > MAX_NAME_BYTES || name.chars().any(is_unprintable) {

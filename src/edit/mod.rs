@@ -5,11 +5,13 @@
 //! reads otherwise than planned is an error. Nothing here touches the file itself.
 
 mod cut;
+mod difference;
 mod draft;
 mod line_entries;
 mod new_line;
 mod plan;
 
+pub use difference::Difference;
 pub use line_entries::Key;
 pub use new_line::{NewLine, Terms, keys_named, scopes_named};
 pub use plan::{Change, Plan};

@@ -17,6 +17,7 @@ mod matching;
 mod milter;
 mod policy;
 mod reload;
+mod replay;
 mod report;
 mod signatures;
 mod soak;

@@ -53,6 +53,24 @@ fn a_bounce_leads_to_its_entry_after_the_log_has_been_rotated() {
 
 #[test]
 #[ignore = "needs root and Postfix"]
+fn a_feed_is_tried_on_last_weeks_mail() {
+    let (host, site) = (postfix::host(), site(""));
+    let _daemon = site.start();
+    let server = postfix::start(&host, &main_cf());
+    server.expect(Mail::with_author("ads@news.example").to(&[AMY, BOB]), &[Delivered, Delivered]);
+    server.expect(Mail::with_sender("a@supplier.example"), &[Delivered]);
+    wait_for("both lines", || site.verdicts().get(1).cloned());
+
+    site.configure("[[list]]\npath = 'feed.txt'\nfeed = true\ndry_run = true");
+    site.write("download", "news.example\nspam.example\n");
+    let outcome = ["2 of 3 logged", "2  accept to reject: news.example (list feed)"];
+    site.run(&["update", "feed", "download", "--dry-run"]).assert(0, &outcome);
+    site.run(&["update", "feed", "download"]).assert(0, &[]);
+    site.run(&["report", "--replay", "--since", "7d"]).assert(0, &outcome);
+}
+
+#[test]
+#[ignore = "needs root and Postfix"]
 fn a_bad_update_is_undone() {
     let (host, site) = (postfix::host(), site("spam.example\n"));
     let _daemon = site.start();

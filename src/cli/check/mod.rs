@@ -12,7 +12,6 @@ mod sender;
 use std::io::{self, Write};
 use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
@@ -21,10 +20,9 @@ use jiff::Timestamp;
 use super::lists;
 use super::result::{CommandResult, note};
 use crate::address::{Recipient, Syntax};
-use crate::blocklist::{Blocklist, CurrentVersion};
-use crate::config::{Config, ListSettings};
+use crate::config::Config;
 use crate::daemon::control;
-use crate::judge::{Judge, Message};
+use crate::judge::Message;
 use crate::rule::LOGIN_PREFIX;
 use crate::verdict::Verdict;
 pub use checker::{Checker, OutputFormat};
@@ -62,15 +60,11 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     for address in &args.addresses {
         refuse_file_name(address)?;
     }
-    let mut versions = Vec::new();
-    for list in &config.lists {
-        versions.push((list.clone(), lists::for_judging(config, list)?));
-    }
+    let versions = lists::all_for_judging(config, None)?;
     compare_with_daemon(config, &versions);
-    let versions = versions.into_iter().map(|(list, version)| (list, CurrentVersion::new(version)));
     let checker = Checker {
         config,
-        judge: Judge::new(config, versions.collect()),
+        judge: lists::judge(config, versions, |_| false),
         recipient: args.recipient.as_ref().map(|to| Recipient::new(to.as_bytes(), Syntax::Smtp)),
         client: args.client,
         login: args.login.clone().unwrap_or_default(),
@@ -126,7 +120,7 @@ fn check_one(checker: &Checker<'_>, name: &str, mut message: Message) -> Command
     Ok(decision.verdict == Verdict::Accept)
 }
 
-fn compare_with_daemon(config: &Config, versions: &[(Arc<ListSettings>, Arc<Blocklist>)]) {
+fn compare_with_daemon(config: &Config, versions: &lists::Versions) {
     let Ok(status) = control::status(&config.state_dir, Duration::from_millis(500)) else {
         return;
     };

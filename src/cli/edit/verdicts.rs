@@ -3,12 +3,11 @@
 use std::net::IpAddr;
 
 use crate::address::{Recipient, Syntax};
-use crate::blocklist::CurrentVersion;
 use crate::cli::check::{Checker, OutputFormat, push_verdict_line};
 use crate::cli::{lists, note};
 use crate::config::{Config, ListSettings};
 use crate::edit::Key;
-use crate::judge::{Judge, Message};
+use crate::judge::Message;
 use crate::load::Version;
 use crate::rule::{Kind, LOGIN_PREFIX, sample_senders};
 use crate::verdict::Verdict;
@@ -33,19 +32,12 @@ impl<'a> Verdicts<'a> {
         version: &Version,
         client: Option<IpAddr>,
     ) -> Option<Self> {
-        let mut versions = Vec::new();
-        for list in &config.lists {
-            let blocklist = if list.name == edited.name {
-                version.blocklist.clone()
-            } else {
-                let unknown = |error: &_| note(format!("cannot tell the verdict now: {error}"));
-                lists::for_judging(config, list).inspect_err(unknown).ok()?
-            };
-            versions.push((list.clone(), CurrentVersion::new(blocklist)));
-        }
+        let versions = lists::all_for_judging(config, Some((edited, version.blocklist.clone())))
+            .inspect_err(|error| note(format!("cannot tell the verdict now: {error}")))
+            .ok()?;
         let checker = Checker {
             config,
-            judge: Judge::new(config, versions),
+            judge: lists::judge(config, versions, |_| false),
             recipient: None,
             client,
             login: String::new(),

@@ -1,7 +1,7 @@
 //! Finds the logs to read, and opens them.
 
 use std::fs;
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::SystemTime;
@@ -10,9 +10,13 @@ use jiff::Timestamp;
 
 use crate::cli::input::{self, STDIN};
 use crate::cli::result::{Failure, file_error, note};
-use crate::config::{Setup, VerdictLog};
+use crate::config::{Config, Setup, VerdictLog};
+use crate::parse::decode::with_line_feeds;
+use crate::text::lossy_text;
 
 const UNIT: &str = "bloomgate.service";
+/// No verdict line is nearly this long.
+const MAX_LINE_BYTES: u64 = 1 << 20;
 const OTHER_COMPRESSIONS: [&str; 4] = ["bz2", "lz4", "xz", "zst"];
 
 pub enum Log {
@@ -23,7 +27,7 @@ pub enum Log {
     },
 }
 
-/// The named files, or else what is piped in, or else the daemon's own logs, oldest first.
+/// The named files, or else what is piped in, or else the daemon's own logs.
 pub fn find(
     files: &[PathBuf],
     since: Option<Timestamp>,
@@ -36,7 +40,12 @@ pub fn find(
     if !io::stdin().is_terminal() && !io::stdin().lock().fill_buf()?.is_empty() {
         return Ok(vec![Log::File(STDIN.into())]);
     }
-    match setup.load()?.log.verdicts {
+    own(&setup.load()?, since)
+}
+
+/// Where the daemon's verdicts are, oldest first.
+pub fn own(config: &Config, since: Option<Timestamp>) -> Result<Vec<Log>, Failure> {
+    match &config.log.verdicts {
         VerdictLog::File(file) => {
             let files = with_rotated(&file.path, since.map(SystemTime::from));
             let files = files.map_err(|error| file_error(&file.path, error))?;
@@ -68,14 +77,30 @@ fn with_rotated(current: &Path, since: Option<SystemTime>) -> io::Result<Vec<Pat
 }
 
 impl Log {
-    pub fn name(&self) -> &Path {
+    pub fn visit_lines(
+        &self,
+        mut visit: impl FnMut(&str) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        let mut reader = BufReader::with_capacity(256 << 10, self.open()?);
+        let mut line = Vec::new();
+        loop {
+            line.clear();
+            match reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
+                Ok(0) => return Ok(()),
+                Ok(_) => visit(&lossy_text(&line))?,
+                Err(error) => return Err(file_error(self.name(), error)),
+            }
+        }
+    }
+
+    fn name(&self) -> &Path {
         match self {
             Self::File(path) => path,
             Self::Journal { .. } => Path::new("the journal"),
         }
     }
 
-    pub fn open(&self) -> Result<Box<dyn Read>, Failure> {
+    fn open(&self) -> Result<Box<dyn Read>, Failure> {
         let path = match self {
             Self::File(path) => path,
             Self::Journal { since } => return Ok(Box::new(Journal::open(*since)?)),
@@ -91,7 +116,8 @@ impl Log {
             let file = fs::File::open(path).map_err(|error| file_error(path, error))?;
             return Ok(Box::new(flate2::read::MultiGzDecoder::new(file)));
         }
-        Ok(Box::new(input::open(path)?))
+        let text = with_line_feeds(input::open(path)?).map_err(|error| file_error(path, error))?;
+        Ok(Box::new(text))
     }
 }
 

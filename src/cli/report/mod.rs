@@ -6,29 +6,30 @@ mod chart;
 mod line;
 mod logs;
 mod ranking;
+mod replay;
 mod selection;
 mod summary;
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
 
-use super::result::{CommandResult, Failure, file_error, note};
-use crate::config::Setup;
+use super::lists;
+use super::result::{CommandResult, Failure, note};
+use crate::config::{Config, Setup};
 use crate::rule::parse_network;
-use crate::text::{Printable, counted, fields, lossy_text};
+use crate::text::{Printable, counted, fields};
 use crate::verdict::{Reference, Verdict};
-use logs::Log;
-use selection::{AddressQuery, Selection, parse_since};
+pub use replay::{Baseline, Replay};
+pub use selection::parse_since;
+use selection::{AddressQuery, Selection};
 use summary::VerdictSummary;
 
 /// With --since alone, the newest lines are shown, up to this many.
 const RECENT_LINES: usize = 20;
-/// No verdict line is nearly this long.
-const MAX_LINE_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,32 +60,63 @@ pub struct Args {
     /// Print each selected line as a JSON object, and no summary
     #[arg(long)]
     json: bool,
+    /// Judge the selected mail again by the lists on disk, dry runs included, and show what would change
+    #[arg(long)]
+    replay: bool,
 }
 
 pub fn run(args: &Args, setup: &Setup) -> CommandResult {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut report = LogReport::new(args);
+    if args.replay {
+        let config = setup.load()?;
+        let judge = lists::judge(&config, lists::all_for_judging(&config, None)?, |_| true);
+        report.output = Output::Replay(Box::new(Replay::new(judge, Baseline::Log, args.json)));
+    }
     for log in logs::find(&args.files, args.since, setup)? {
-        report.read(&log, &mut out)?;
+        log.visit_lines(|line| report.add_line(line, &mut out))?;
     }
     report.finish(&mut out)?;
     out.flush()?;
-    Ok(report.has_found || args.reference.is_none())
+    let missing = args.reference.filter(|_| !report.has_found);
+    if let Some(reference) = missing {
+        note(format!("no line of these logs has the reference {reference}"));
+    }
+    Ok(missing.is_none())
 }
 
-/// Which of the selected lines are shown above the summary.
-enum ShownLines {
-    None,
+/// Gives the replay each verdict that the daemon has logged since then.
+pub fn replay_own_logs(
+    config: &Config,
+    since: Timestamp,
+    mut replay: Replay,
+) -> Result<Replay, Failure> {
+    for log in logs::own(config, Some(since))? {
+        log.visit_lines(|text| {
+            let payload = line::payload(text).unwrap_or_default();
+            match line::record(&payload).filter(|record| record.time >= Some(since)) {
+                Some(record) => replay.add(&record, &mut io::sink()),
+                None => Ok(()),
+            }
+        })?;
+    }
+    Ok(replay)
+}
+
+/// What becomes of the selected lines.
+enum Output {
+    Summary,
     /// Newest first.
-    Recent(VecDeque<String>),
-    All,
-    /// All, and no summary.
+    RecentLines(VecDeque<String>),
+    AllLines,
+    /// All lines, and no summary.
     Json,
+    Replay(Box<Replay>),
 }
 
 struct LogReport {
     selection: Selection,
-    listing: ShownLines,
+    output: Output,
     summary: VerdictSummary,
     lines_read: u64,
     verdicts_read: u64,
@@ -102,30 +134,17 @@ impl LogReport {
             client: args.client,
             verdicts: args.verdict.clone(),
         };
-        let listing = if args.json {
-            ShownLines::Json
+        let output = if args.json {
+            Output::Json
         } else if selection.is_search() {
-            ShownLines::All
+            Output::AllLines
         } else if args.since.is_some() {
-            ShownLines::Recent(VecDeque::new())
+            Output::RecentLines(VecDeque::new())
         } else {
-            ShownLines::None
+            Output::Summary
         };
         let summary = VerdictSummary::default();
-        Self { selection, listing, summary, lines_read: 0, verdicts_read: 0, has_found: false }
-    }
-
-    fn read(&mut self, log: &Log, out: &mut impl Write) -> Result<(), Failure> {
-        let mut reader = BufReader::with_capacity(256 << 10, log.open()?);
-        let mut line = Vec::new();
-        loop {
-            line.clear();
-            match reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-                Ok(0) => return Ok(()),
-                Ok(_) => self.add_line(&lossy_text(&line), out)?,
-                Err(error) => return Err(file_error(log.name(), error)),
-            }
-        }
+        Self { selection, output, summary, lines_read: 0, verdicts_read: 0, has_found: false }
     }
 
     fn add_line(&mut self, text: &str, out: &mut impl Write) -> io::Result<()> {
@@ -143,20 +162,23 @@ impl LogReport {
             return Ok(());
         }
         self.has_found = true;
-        self.summary.add(&record);
-        match &mut self.listing {
-            ShownLines::None => {}
-            ShownLines::Recent(lines) => {
+        if !matches!(self.output, Output::Json | Output::Replay(_)) {
+            self.summary.add(&record);
+        }
+        match &mut self.output {
+            Output::Summary => {}
+            Output::RecentLines(lines) => {
                 lines.truncate(RECENT_LINES - 1);
                 lines.push_front(payload.to_string());
             }
-            ShownLines::All => writeln!(out, "{}", Printable(&payload))?,
-            ShownLines::Json => {
+            Output::AllLines => writeln!(out, "{}", Printable(&payload))?,
+            Output::Json => {
                 let mut json = Vec::new();
                 fields::push_json(&mut json, &record);
                 json.push(b'\n');
                 out.write_all(&json)?;
             }
+            Output::Replay(replay) => replay.add(&record, out)?,
         }
         Ok(())
     }
@@ -172,8 +194,10 @@ impl LogReport {
     }
 
     fn finish(&self, out: &mut impl Write) -> io::Result<()> {
-        if matches!(self.listing, ShownLines::Json) {
-            return Ok(());
+        match &self.output {
+            Output::Json => return Ok(()),
+            Output::Replay(replay) => return replay.write_summary(out),
+            Output::Summary | Output::RecentLines(_) | Output::AllLines => {}
         }
         if self.verdicts_read == 0 {
             return writeln!(out, "No verdicts in {}.", counted(self.lines_read, "line", "lines"));
@@ -182,15 +206,15 @@ impl LogReport {
             let verdicts = counted(self.verdicts_read, "verdict", "verdicts");
             return writeln!(out, "None of {verdicts} matches.");
         }
-        match &self.listing {
-            ShownLines::None | ShownLines::Json => {}
-            ShownLines::Recent(lines) => {
+        match &self.output {
+            Output::Summary | Output::Json | Output::Replay(_) => {}
+            Output::RecentLines(lines) => {
                 for line in lines.iter().rev() {
                     writeln!(out, "{}", Printable(line))?;
                 }
                 writeln!(out)?;
             }
-            ShownLines::All => writeln!(out)?,
+            Output::AllLines => writeln!(out)?,
         }
         self.summary.write(out)
     }

@@ -110,6 +110,11 @@ impl<'a> PlacedChunk<'a> {
         self.position
     }
 
+    /// Equal for chunks that give the same entries under the same settings.
+    pub fn hash(&self) -> u64 {
+        self.chunk.hash
+    }
+
     /// The position of the chunk after it.
     pub fn end(&self) -> u64 {
         self.position + u64::from(self.chunk.len)

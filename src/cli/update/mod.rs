@@ -1,11 +1,15 @@
 //! `bloomgate update`
 
+mod preview;
+
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
+use jiff::Timestamp;
 
+use super::report::parse_since;
 use super::{CommandResult, Failure, file_error, lists, note, reload};
 use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::control;
@@ -25,6 +29,12 @@ pub struct Args {
     /// Put it in place even if it is unusable or has lost over half its entries
     #[arg(long)]
     force: bool,
+    /// Change nothing; show what would be added and removed, and which logged mail would fare differently
+    #[arg(long)]
+    dry_run: bool,
+    /// How far back --dry-run reads the logs
+    #[arg(long, value_name = "WHEN", value_parser = parse_since, default_value = "7d", requires = "dry_run")]
+    since: Timestamp,
 }
 
 pub fn run(args: &Args, config: &Config) -> CommandResult {
@@ -59,9 +69,18 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
         }
         _ => false,
     };
-    if let Some(refusal) = refusal
-        && !is_meant
-    {
+    let refusal = refusal.filter(|_| !is_meant);
+    if args.dry_run {
+        drop(locked);
+        if let Ok(download) = &loaded {
+            preview::show(config, list, current.as_ref(), download, args.since)?;
+        }
+        if let Some(refusal) = &refusal {
+            note(format!("{}: would be refused: {refusal}", source.display()));
+        }
+        return Ok(refusal.is_none());
+    }
+    if let Some(refusal) = refusal {
         note(format!(
             "{}: refused: {refusal}. List {} is unchanged; --force overrides this",
             source.display(),

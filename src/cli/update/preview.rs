@@ -1,0 +1,74 @@
+//! `update --dry-run`: what a download would change, in the list and for logged mail.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::blocklist::Blocklist;
+use crate::cli::report::{self, Baseline, Replay};
+use crate::cli::{Failure, lists, note};
+use crate::config::{Config, ListSettings};
+use crate::edit::Difference;
+use crate::load::Version;
+use crate::text::{Printable, counted, grouped};
+
+/// `current` is `None` if the list has no usable file.
+pub fn show(
+    config: &Config,
+    list: &ListSettings,
+    current: Option<&Version>,
+    download: &Version,
+    since: Timestamp,
+) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    let entries = counted(download.entries(), "entry", "entries");
+    writeln!(out, "list {} would have {entries}", Printable(&list.name))?;
+    if let Some(current) = current {
+        write_difference(
+            &mut out,
+            "added",
+            &Difference::between(&download.store, &current.store)?,
+        )?;
+        write_difference(
+            &mut out,
+            "removed",
+            &Difference::between(&current.store, &download.store)?,
+        )?;
+    }
+    writeln!(out)?;
+    match replay(config, list, current, download, since) {
+        Ok(replay) => replay.write_summary(&mut out)?,
+        Err(cause) => note(format!("no logged mail is judged: {cause}")),
+    }
+    Ok(())
+}
+
+fn write_difference(out: &mut impl Write, what: &str, difference: &Difference) -> io::Result<()> {
+    writeln!(out, "\n{} {what}", grouped(difference.count))?;
+    for entry in &difference.first {
+        writeln!(out, "  {}", Printable(entry))?;
+    }
+    match difference.count - difference.first.len() as u64 {
+        0 => Ok(()),
+        more => writeln!(out, "  and {} more", grouped(more)),
+    }
+}
+
+/// The list counts as in force, even if it is a dry run.
+fn replay(
+    config: &Config,
+    list: &ListSettings,
+    current: Option<&Version>,
+    download: &Version,
+    since: Timestamp,
+) -> Result<Replay, Failure> {
+    let judge_with = |blocklist| {
+        let versions = lists::all_for_judging(config, Some((list, blocklist)))?;
+        Ok::<_, Failure>(lists::judge(config, versions, |trial| trial.name == list.name))
+    };
+    let before = current.map_or_else(|| Arc::new(Blocklist::empty()), |it| it.blocklist.clone());
+    let baseline = Baseline::Judge(Box::new(judge_with(before)?));
+    let replay = Replay::new(judge_with(download.blocklist.clone())?, baseline, false);
+    report::replay_own_logs(config, since, replay)
+}
