@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::io;
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::line_entries::LineEntries;
+use crate::parse::Parsed;
+use crate::rule::ScopedKey;
 use crate::store::disk::{DiskStore, PlacedChunk};
 
 const ENTRIES_NAMED: usize = 20;
@@ -24,7 +26,7 @@ impl Difference {
         let shared: HashSet<_> = theirs.text().chunks().map(|chunk| chunk.hash()).collect();
         let own_chunks = || ours.text().chunks().filter(|chunk| !shared.contains(&chunk.hash()));
         let mut hashes = Vec::new();
-        visit_entries(ours, own_chunks(), |entry| hashes.push(xxh3_64(entry.as_bytes())))?;
+        visit_entries(ours, own_chunks(), |hash, _, _| hashes.push(hash))?;
         hashes.sort_unstable();
         hashes.dedup();
         let mut difference = Self::default();
@@ -32,16 +34,15 @@ impl Difference {
             return Ok(difference);
         }
         let mut is_open = vec![true; hashes.len()];
-        let mut close = |entry: &str| {
-            let index = hashes.binary_search(&xxh3_64(entry.as_bytes()));
-            index.is_ok_and(|index| std::mem::take(&mut is_open[index]))
+        let mut close = |hash| {
+            hashes.binary_search(&hash).is_ok_and(|index| std::mem::take(&mut is_open[index]))
         };
-        visit_entries(theirs, theirs.text().chunks(), |entry| _ = close(&entry))?;
-        visit_entries(ours, own_chunks(), |entry| {
-            if close(&entry) {
+        visit_entries(theirs, theirs.text().chunks(), |hash, _, _| _ = close(hash))?;
+        visit_entries(ours, own_chunks(), |hash, parsed, entry| {
+            if close(hash) {
                 difference.count += 1;
                 if difference.first.len() < ENTRIES_NAMED {
-                    difference.first.push(entry);
+                    difference.first.push(LineEntries::of(parsed).describe(entry));
                 }
             }
         })?;
@@ -49,17 +50,25 @@ impl Difference {
     }
 }
 
+/// Each comes with a hash of all that makes it differ from another.
 fn visit_entries<'a>(
     store: &DiskStore,
     chunks: impl Iterator<Item = PlacedChunk<'a>>,
-    mut visit: impl FnMut(String),
+    mut visit: impl FnMut(u64, &Parsed, ScopedKey<'_>),
 ) -> io::Result<()> {
     let mut parser = store.parser();
+    let mut scratch = Vec::new();
     for chunk in chunks {
         chunk.visit_lines(&mut parser, |_, _, parsed| {
-            let line = LineEntries::of(parsed);
-            line.scoped_keys().for_each(|entry| visit(line.describe(entry)));
-            Ok(())
+            let conditions = parsed.conditions.as_ref().map(ToString::to_string);
+            let seed = conditions.map_or(0, |text| xxh3_64(text.as_bytes()));
+            let seed = seed ^ parsed.wording.action as u64;
+            parsed.visit_keys(|entry| {
+                if !entry.is_stand_in() {
+                    visit(xxh3_64_with_seed(entry.stored(&mut scratch), seed), parsed, entry);
+                }
+                Ok(())
+            })
         })?;
     }
     Ok(())

@@ -56,6 +56,20 @@ fn a_replay_counts_dry_runs_and_edits_for_each_recipient() {
 }
 
 #[test]
+fn an_entry_differs_by_its_recipient_conditions_and_action() {
+    let site = Site::with_list("a.test\nb.test to=x.test,y.test\nc.test\nd.test REJECT no\n");
+    let download = b"a.test OK\nb.test to=x.test\nc.test until=2999-01-01\nd.test\n";
+    site.run_with_input(&["update", "local", "-", "--dry-run"], download).assert(
+        0,
+        &[
+            "2 added\n  a.test OK\n  c.test until=2999-01-01 REJECT\n",
+            "3 removed\n  a.test REJECT\n  b.test to=y.test REJECT\n  c.test REJECT\n",
+            "no logged mail is judged",
+        ],
+    );
+}
+
+#[test]
 fn mail_whose_signature_would_decide_is_not_guessed_at() {
     let site = site_with_mail();
     site.write("list.txt", "old.test\nfed.test signed=partner.test OK\n");
@@ -76,6 +90,8 @@ fn a_dry_run_of_an_update_shows_entries_and_mail_and_changes_nothing() {
             "4 of 8 logged",
             "2  accept to reject: news.test (list feed)",
             "2  reject to accept: fed.test (list feed)",
+            "2  accept to reject: a@news.test",
+            "2  reject to accept: a@fed.test",
         ],
     );
     site.run_with_input(&["update", "feed", "-", "--dry-run", "--since=2999-01-01"], b"a.test")

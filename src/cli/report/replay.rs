@@ -23,6 +23,7 @@ struct Outcome {
     verdict: Verdict,
     list: String,
     rule: String,
+    is_from_matched: bool,
 }
 
 impl Outcome {
@@ -31,6 +32,7 @@ impl Outcome {
             verdict: record.verdict,
             list: record.list.to_string(),
             rule: record.rule.to_string(),
+            is_from_matched: record.matched == Origin::From.name(),
         }
     }
 }
@@ -98,7 +100,8 @@ impl Replay {
                 list: &cause.list,
                 rule: &cause.rule,
             };
-            self.record(&change, out)?;
+            let sender = if cause.is_from_matched { &record.from } else { &record.sender };
+            self.record(&change, sender, out)?;
         }
         Ok(())
     }
@@ -124,7 +127,12 @@ impl Replay {
         if is_in_doubt { None } else { Some([old, Outcome::of(&Record::of(&new))]) }
     }
 
-    fn record(&mut self, change: &Change<'_>, out: &mut impl Write) -> io::Result<()> {
+    fn record(
+        &mut self,
+        change: &Change<'_>,
+        sender: &str,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
         self.changed += 1;
         if self.is_json {
             let mut json = Vec::new();
@@ -132,7 +140,7 @@ impl Replay {
             json.push(b'\n');
             return out.write_all(&json);
         }
-        let Change { was, verdict, list, rule, sender, .. } = change;
+        let Change { was, verdict, list, rule, .. } = change;
         let turn = format!("{} to {}", was.name(), verdict.name());
         if list.is_empty() {
             self.lists.add(&turn);
@@ -140,7 +148,6 @@ impl Replay {
             self.lists.add(&format!("{turn}: {list}"));
             self.rules.add(&format!("{turn}: {rule} (list {list})"));
         }
-        let sender = if change.from.is_empty() { sender } else { &change.from };
         self.senders.add(&format!("{turn}: {}", sender.to_lowercase()));
         Ok(())
     }
