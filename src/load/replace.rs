@@ -177,9 +177,9 @@ impl LockedList {
     ) -> Result<(), ReplaceError> {
         let target = &self.list.target;
         let failed = |error| ReplaceError::Replace(target.clone(), error);
-        let old = if old_file == OldFile::Keep { open_plain_file(target) } else { Ok(None) };
-        let kept = old.and_then(|old| old.map(|old| name_beside(&old, target)).transpose());
-        let kept = kept.map_err(failed)?;
+        // One that cannot be read, such as a link to nothing, can still be replaced.
+        let old = open_plain_file(target).ok().flatten().filter(|_| old_file == OldFile::Keep);
+        let kept = old.map(|old| name_beside(&old, target)).transpose().map_err(failed)?;
         self.mark(approval)?;
         draft.put_at(target)?;
         if let Some(kept) = kept {

@@ -70,6 +70,15 @@ fn update_puts_only_a_sound_download_in_place() {
 }
 
 #[test]
+fn update_replaces_a_link_to_nothing() {
+    let site = Site::empty();
+    site.configure("[[list]]\npath = 'feed.txt'\nfeed = true");
+    symlink("gone.txt", site.path("feed.txt")).unwrap();
+    site.run_with_input(&["update", "feed", "-"], b"fed.test\n").assert(0, &["1 entry"]);
+    assert_eq!(site.read("feed.txt"), "fed.test\n");
+}
+
+#[test]
 fn a_new_feed_is_fetched_first_and_served_after_a_reload() {
     let site = Site::with_list("");
     let daemon = site.start();
