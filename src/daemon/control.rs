@@ -4,7 +4,6 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::listen::{SocketFile, bind_unix};
 use super::status::{ReloadReport, Status};
+use crate::load::replace::path_of;
 
 const SOCKET: &str = "control.sock";
 /// A socket's path must fit in 108 bytes.
@@ -89,7 +89,7 @@ fn at_socket<T>(state_dir: &Path, action: impl FnOnce(&Path) -> io::Result<T>) -
         return action(&path);
     }
     let folder = File::open(state_dir)?;
-    action(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).as_ref())
+    action(&path_of(&folder).join(SOCKET))
 }
 
 pub(super) fn bind(state_dir: &Path) -> io::Result<(UnixListener, SocketFile)> {

@@ -37,14 +37,11 @@ impl Plan<'_> {
 
     /// Where the version's text starts in the file. Fails if loading had to convert it.
     fn text_start(&self, source: &File) -> Result<u64, EditError> {
-        let text = self.store.text();
-        let first_chunk = text.chunks().next().map(|chunk| chunk.text()).transpose()?;
-        let first_chunk = first_chunk.unwrap_or_default();
-        let mut head = vec![0; BOM.len() + first_chunk.len()];
+        let mut head = vec![0; BOM.len() + self.start.len()];
         let head_len = source.read_at(&mut head, 0)?;
         let start = if head.starts_with(BOM) { BOM.len() } else { 0 };
-        let is_same_length = source.metadata()?.len() == start as u64 + text.bytes();
-        if is_same_length && head[start..head_len].starts_with(&first_chunk) {
+        let is_same_length = source.metadata()?.len() == start as u64 + self.store.text().bytes();
+        if is_same_length && head[start..head_len].starts_with(&self.start) {
             Ok(start as u64)
         } else {
             Err(EditError::Encoding)

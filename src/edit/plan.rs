@@ -10,7 +10,7 @@ use super::new_line::NewLine;
 use super::{EditError, cut};
 use crate::address::Address;
 use crate::parse::{Parsed, is_blank_or_comment, without_comment};
-use crate::rule::{Kind, ScopedKey};
+use crate::rule::{ScopedKey, push_address_key};
 use crate::store::disk::{DiskStore, LineCounts, PlacedChunk};
 use crate::text::lossy_text;
 
@@ -42,6 +42,8 @@ struct OldLine {
 
 pub struct Plan<'a> {
     pub(super) store: &'a DiskStore,
+    /// The version's first chunk.
+    pub(super) start: Vec<u8>,
     /// In file order.
     pub(super) splices: Vec<Splice>,
     /// What the draft must have.
@@ -139,6 +141,7 @@ impl<'a> Plan<'a> {
             splices: Vec::new(),
             counts: store.text().counts(),
             line_end: if first_line.ends_with(b"\r\n") { b"\r\n" } else { b"\n" },
+            start,
             changes: Vec::new(),
             undescribed_changes: 0,
         })
@@ -288,8 +291,7 @@ impl<'a> Plan<'a> {
 fn original_in(key: &str) -> Option<Key> {
     let original = Address::from_envelope(key).originals().last()?;
     let mut text = String::new();
-    original.push_key(original.mailbox(), &mut text);
-    let kind = if original.untagged().is_some() { Kind::TaggedAddress } else { Kind::Address };
+    let kind = push_address_key(&original, &mut text);
     Some(Key { kind, text })
 }
 

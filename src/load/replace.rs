@@ -241,7 +241,7 @@ fn open_plain_file(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-fn folder_of(file: &Path) -> io::Result<PathBuf> {
+pub fn folder_of(file: &Path) -> io::Result<PathBuf> {
     Ok(std::path::absolute(file)?.with_file_name(""))
 }
 

@@ -16,7 +16,7 @@ use super::quotes::{is_blank_or_comment, without_comment};
 use super::{expression, key};
 use crate::address::Address;
 use crate::limits::{LINE_BYTES, LINE_ENTRIES};
-use crate::rule::{Action, Kind, feed, is_public_suffix};
+use crate::rule::{Action, Kind, feed, is_public_suffix, push_address_key};
 
 pub struct Parser<'a> {
     options: &'a Options,
@@ -288,9 +288,8 @@ impl<'a> Parser<'a> {
         let parsed = &mut self.parsed;
         let Some(original) = self.address.originals().last() else { return };
         parsed.problems.push(cautions::forwarded(&parsed.keys.text[start..], &original));
-        original.push_key(original.mailbox(), &mut parsed.keys.text);
-        let is_tagged = original.untagged().is_some();
-        parsed.keys.keep(if is_tagged { Kind::TaggedAddress } else { Kind::Address });
+        let kind = push_address_key(&original, &mut parsed.keys.text);
+        parsed.keys.keep(kind);
     }
 }
 

@@ -157,6 +157,13 @@ pub fn push_login_key(name: &str, domain: &str, out: &mut String) {
     }
 }
 
+/// Appends the key of an entry for this address, with its +tag if it has one.
+#[inline]
+pub fn push_address_key(address: &Address, out: &mut String) -> Kind {
+    address.push_key(address.mailbox(), out);
+    if address.untagged().is_some() { Kind::TaggedAddress } else { Kind::Address }
+}
+
 /// True if the key of a domain entry is among the keys of addresses at this domain.
 pub fn domain_key_covers(key: &str, domain: &str) -> bool {
     if let Some(exact) = key.strip_prefix('@') {

@@ -18,7 +18,8 @@ pub use action::Action;
 pub use conditions::{Conditions, Expiry, parse_network};
 pub use entry::{KeyRank, Rule, keep_through_unconditional};
 pub use keys::{
-    KeySet, Kind, Kinds, LOGIN_PREFIX, ListKinds, Sender, for_each_key, push_login_key,
+    KeySet, Kind, Kinds, LOGIN_PREFIX, ListKinds, Sender, for_each_key, push_address_key,
+    push_login_key,
 };
 pub use patterns::{
     Patterns, PatternsError, ScopePatterns, can_match_address, check_expression,

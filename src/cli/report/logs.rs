@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use crate::cli::input::{self, STDIN};
 use crate::cli::result::{Failure, file_error, note};
 use crate::config::{Config, Setup, VerdictLog};
+use crate::load::replace::folder_of;
 use crate::parse::decode::with_line_feeds;
 use crate::text::lossy_text;
 
@@ -59,7 +60,7 @@ pub fn own(config: &Config, since: Option<Timestamp>) -> Result<Vec<Log>, Failur
 fn with_rotated(current: &Path, since: Option<SystemTime>) -> io::Result<Vec<PathBuf>> {
     let current_name = current.file_name().unwrap_or_default().as_encoded_bytes();
     let mut rotated = Vec::new();
-    for entry in fs::read_dir(std::path::absolute(current)?.with_file_name(""))? {
+    for entry in fs::read_dir(folder_of(current)?)? {
         let entry = entry?;
         if let Some([b'.' | b'-', b'0'..=b'9', ..]) =
             entry.file_name().as_encoded_bytes().strip_prefix(current_name)

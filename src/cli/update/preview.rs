@@ -63,12 +63,12 @@ fn replay(
     download: &Version,
     since: Timestamp,
 ) -> Result<Replay, Failure> {
-    let judge_with = |blocklist| {
-        let versions = lists::all_for_judging(config, Some((list, blocklist)))?;
-        Ok::<_, Failure>(lists::judge(config, versions, |trial| trial.name == list.name))
-    };
-    let before = current.map_or_else(|| Arc::new(Blocklist::empty()), |it| it.blocklist.clone());
-    let baseline = Baseline::Judge(Box::new(judge_with(before)?));
-    let replay = Replay::new(judge_with(download.blocklist.clone())?, baseline, false);
+    let after = lists::all_for_judging(config, Some((list, download.blocklist.clone())))?;
+    let mut before = after.clone();
+    for (_, version) in before.iter_mut().filter(|(own, _)| own.name == list.name) {
+        *version = current.map_or_else(|| Arc::new(Blocklist::empty()), |it| it.blocklist.clone());
+    }
+    let judge = |versions| lists::judge(config, versions, |trial| trial.name == list.name);
+    let replay = Replay::new(judge(after), Baseline::Judge(Box::new(judge(before))), false);
     report::replay_own_logs(config, since, replay)
 }
