@@ -17,6 +17,7 @@
 //! | [`blocklist`] | One immutable version of a list: filter, then store |
 //! | [`load`] | A list's file → a version; whether it may go live; replacing the file |
 //! | [`edit`] | Entries to add or remove → the new text of a list's file |
+//! | [`hits`] | How often each entry has matched |
 //! | [`fleet`] | Publishes to Redis, and follows it |
 //! | [`judge`] | Message and lists → verdict |
 //! | [`protocol`] | Bytes ↔ questions and answers: milter, policy |
@@ -32,6 +33,7 @@ pub mod config;
 pub mod daemon;
 pub mod edit;
 pub mod fleet;
+pub mod hits;
 pub mod judge;
 pub mod limits;
 pub mod load;

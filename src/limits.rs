@@ -31,6 +31,10 @@ pub const LINE_ENTRIES: usize = 10_000;
 pub const CONDITION_VALUES: usize = 200;
 /// Entries with `until=`, `client=` or `signed=` that one message matches.
 pub const CONDITIONAL_MATCHES: usize = 20_000;
+/// Entries that one verdict credits with a hit, beside the one that is behind it.
+pub const OTHER_MATCHES: usize = 100;
+/// Entries whose hits are remembered, in all lists together.
+pub const COUNTED_ENTRIES: usize = 100_000;
 
 /// Past any of these three, none of a message's signatures counts.
 pub const SIGNED_BODY_BYTES: usize = 64 << 20;

@@ -55,6 +55,9 @@ _bloomgate() {
             bloomgate,run)
                 cmd="bloomgate__subcmd__run"
                 ;;
+            bloomgate,show)
+                cmd="bloomgate__subcmd__show"
+                ;;
             bloomgate,status)
                 cmd="bloomgate__subcmd__status"
                 ;;
@@ -103,6 +106,9 @@ _bloomgate() {
             bloomgate__subcmd__help,run)
                 cmd="bloomgate__subcmd__help__subcmd__run"
                 ;;
+            bloomgate__subcmd__help,show)
+                cmd="bloomgate__subcmd__help__subcmd__show"
+                ;;
             bloomgate__subcmd__help,status)
                 cmd="bloomgate__subcmd__help__subcmd__status"
                 ;;
@@ -119,7 +125,7 @@ _bloomgate() {
 
     case "${cmd}" in
         bloomgate)
-            opts="-c -h -V --config --list --listen --state-dir --help --version run block allow unblock prune rollback check lint status reload update report export publish generate help"
+            opts="-c -h -V --config --list --listen --state-dir --help --version run block allow unblock show prune rollback check lint status reload update report export publish generate help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -403,7 +409,7 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__help)
-            opts="run block allow unblock prune rollback check lint status reload update report export publish generate help"
+            opts="run block allow unblock show prune rollback check lint status reload update report export publish generate help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -598,6 +604,20 @@ _bloomgate() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        bloomgate__subcmd__help__subcmd__show)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         bloomgate__subcmd__help__subcmd__status)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -641,7 +661,7 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__lint)
-            opts="-c -h --config --list --listen --state-dir --help"
+            opts="-c -h --errors --config --list --listen --state-dir --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -896,6 +916,52 @@ _bloomgate() {
                     return 0
                     ;;
                 --list)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bloomgate__subcmd__show)
+            opts="-c -h --to --unused --in --json --config --list --listen --state-dir --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --to)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --unused)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --in)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --list)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --listen)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

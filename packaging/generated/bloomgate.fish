@@ -34,6 +34,7 @@ complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "run" -d 'Run th
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "block" -d 'Add entries that block, or replace equal ones'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "allow" -d 'Add entries that allow, or replace equal ones'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "unblock" -d 'Remove the entries that block these senders'
+complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "show" -d 'Show entries with their notes and how often they have matched'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "prune" -d 'Remove entries that have lapsed'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "rollback" -d 'Put back a list\'s file as it was before the last command that changed it'
 complete -c bloomgate -n "__fish_bloomgate_needs_command" -f -a "check" -d 'Show the verdict for a sender, and why'
@@ -88,6 +89,15 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand unblock" -l list -d 
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand unblock" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand unblock" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand unblock" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -l to -d 'Only entries whose to= covers this mailbox, or lies in this domain' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -l unused -d 'Only entries that have been there for this long without a hit: 12h, 90d or 6mo' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -l in -d 'Only this list' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -l listen -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -l json -d 'Print one JSON object a line'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand show" -s h -l help -d 'Print help'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand prune" -l in -d 'The list to edit [default: the first that is a file of lines, in force for everyone, and not a feed]' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand prune" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand prune" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
@@ -100,7 +110,7 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand rollback" -l listen 
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand rollback" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand rollback" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l message -d 'Judge a saved mail; its envelope sender is ADDRESS, or else its Return-Path' -r -F
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l recipient -d 'Judge mail to this recipient, with any lists and exemptions that apply to it' -r
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l recipient -d 'Judge mail to this recipient, with any lists and exemptions that apply to it; may be repeated' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l client -d 'Judge mail from this IP address' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l login -d 'Judge mail from a user who has logged in with this name' -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand check" -l at -d 'Judge until= by this time: 2027-03-01T18:00:00Z, or 2027-03-01 for the start of that day in UTC' -r
@@ -114,6 +124,7 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -s c -l config
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -l errors -d 'Report only what would stop the daemon from starting, or from serving a list\'s file'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand lint" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
@@ -121,7 +132,7 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l json -d 'Print one JSON object'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -l check -d 'Exit 1 while any list is failing'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -s h -l help -d 'Print help'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand status" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand reload" -l listen -r
@@ -165,19 +176,20 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l list -d
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -s h -l help -d 'Print help'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "run" -d 'Run the daemon in the foreground'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "block" -d 'Add entries that block, or replace equal ones'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "allow" -d 'Add entries that allow, or replace equal ones'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "unblock" -d 'Remove the entries that block these senders'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "prune" -d 'Remove entries that have lapsed'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "rollback" -d 'Put back a list\'s file as it was before the last command that changed it'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "check" -d 'Show the verdict for a sender, and why'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "lint" -d 'Check the configuration and lists, and say how to fix them'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "status" -d 'Show the running daemon\'s lists and verdict counts'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "reload" -d 'Make the daemon read its configuration and lists again, and wait for the outcome'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "update" -d 'Validate a download and put it in place of a list\'s file'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "report" -d 'Summarise verdict logs, or find the lines behind a complaint'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "export" -d 'Write a list\'s Bloom filter for another program to read'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "publish" -d 'Publish a list to Redis once'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "generate" -d 'Write manual pages and shell completions'
-complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock prune rollback check lint status reload update report export publish generate help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "run" -d 'Run the daemon in the foreground'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "block" -d 'Add entries that block, or replace equal ones'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "allow" -d 'Add entries that allow, or replace equal ones'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "unblock" -d 'Remove the entries that block these senders'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "show" -d 'Show entries with their notes and how often they have matched'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "prune" -d 'Remove entries that have lapsed'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "rollback" -d 'Put back a list\'s file as it was before the last command that changed it'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "check" -d 'Show the verdict for a sender, and why'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "lint" -d 'Check the configuration and lists, and say how to fix them'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "status" -d 'Show the running daemon\'s lists and verdict counts'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "reload" -d 'Make the daemon read its configuration and lists again, and wait for the outcome'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "update" -d 'Validate a download and put it in place of a list\'s file'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "report" -d 'Summarise verdict logs, or find the lines behind a complaint'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "export" -d 'Write a list\'s Bloom filter for another program to read'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "publish" -d 'Publish a list to Redis once'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "generate" -d 'Write manual pages and shell completions'
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand help; and not __fish_seen_subcommand_from run block allow unblock show prune rollback check lint status reload update report export publish generate help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -82,6 +82,9 @@ impl Screened {
 }
 
 impl Blocklist {
+    /// The version of a feed that has no file yet.
+    pub const NO_VERSION: &str = "none";
+
     pub fn new(
         summary: VersionSummary,
         filters: Vec<Arc<BloomFilter>>,
@@ -93,7 +96,8 @@ impl Blocklist {
     }
 
     pub fn empty() -> Self {
-        let summary = VersionSummary { version: "none".into(), ..VersionSummary::default() };
+        let summary =
+            VersionSummary { version: Self::NO_VERSION.into(), ..VersionSummary::default() };
         Self::new(summary, Vec::new(), Patterns::default(), Store::Empty)
     }
 

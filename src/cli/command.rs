@@ -9,7 +9,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::result::{CommandResult, Failure, note};
 use super::{
-    check, edit, export, generate, lint, publish, reload, report, rollback, status, update,
+    check, edit, export, generate, lint, publish, reload, report, rollback, show, status, update,
 };
 use crate::config::{Config, Setup};
 use crate::daemon::{self, StartError};
@@ -67,6 +67,8 @@ enum Command {
     ///
     /// Exits 0 if their mail is now accepted, 1 if not, and 2 on error.
     Unblock(edit::remove::UnblockArgs),
+    /// Show entries with their notes and how often they have matched
+    Show(show::Args),
     /// Remove entries that have lapsed
     ///
     /// Exits 0 if they are gone, 1 if the daemon does not serve the change, and 2 on error.
@@ -84,6 +86,8 @@ enum Command {
     /// Exits 0 if all is clean, 1 on findings, and 2 on error.
     Lint(lint::Args),
     /// Show the running daemon's lists and verdict counts
+    ///
+    /// Exits 0, or 1 if --check finds a failing list, and 2 on error.
     Status(status::Args),
     /// Make the daemon read its configuration and lists again, and wait for the outcome
     ///
@@ -117,6 +121,7 @@ pub fn main() -> ExitCode {
         Command::Block(args) => with_config(&setup, args, edit::add::block),
         Command::Allow(args) => with_config(&setup, args, edit::add::allow),
         Command::Unblock(args) => with_config(&setup, args, edit::remove::unblock),
+        Command::Show(args) => with_config(&setup, args, show::run),
         Command::Prune(args) => with_config(&setup, args, edit::remove::prune),
         Command::Rollback(args) => with_config(&setup, args, rollback::run),
         Command::Check(args) => with_config(&setup, args, check::run),

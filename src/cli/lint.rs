@@ -1,5 +1,6 @@
 //! `bloomgate lint`
 
+mod errors;
 mod postfix;
 mod precedence;
 mod recipients;
@@ -7,8 +8,9 @@ mod recipients;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use super::terminal::{BAD, FAINT, GOOD, painted};
 use super::{CommandResult, Failure, lists, note};
-use crate::config::{Config, ListFile, ListSettings, Setup};
+use crate::config::{Config, ConfigError, ListFile, ListSettings, Setup};
 use crate::fleet::Channel;
 use crate::load::{Complaint, LoadError, Version, overruled};
 use crate::protocol::policy::UNSIGNED_OVER_POLICY;
@@ -21,6 +23,9 @@ pub struct Args {
     /// List files to check, in place of the configured ones
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Report only what would stop the daemon from starting, or from serving a list's file
+    #[arg(long)]
+    errors: bool,
 }
 
 struct LintOutput<W> {
@@ -35,11 +40,16 @@ impl<W: Write> LintOutput<W> {
     }
 
     fn add_at(&mut self, path: &Path, complaint: &Complaint) -> io::Result<()> {
-        self.add(&format!("{}; {}", complaint.located(path), complaint.problem.fix))
+        self.count += 1;
+        let fix = painted(FAINT, &complaint.problem.fix);
+        writeln!(self.out, "{}; {fix}", Printable(&complaint.located(path).to_string()))
     }
 }
 
 pub fn run(args: &Args, setup: &Setup) -> CommandResult {
+    if args.errors {
+        return errors::run(args, setup);
+    }
     let config = lists_to_check(args, setup)?;
     let mut output = LintOutput { out: BufWriter::new(io::stdout().lock()), count: 0 };
     let mut earlier = Vec::new();
@@ -91,9 +101,9 @@ pub fn run(args: &Args, setup: &Setup) -> CommandResult {
         )));
     }
     let found = if output.count == 0 {
-        "no problems".into()
+        painted(GOOD, "no problems")
     } else {
-        counted(output.count, "problem", "problems")
+        painted(BAD, &counted(output.count, "problem", "problems"))
     };
     let lists = counted(config.lists.len() as u64, "list", "lists");
     writeln!(output.out, "{lists}, {}: {found}", counted(entries, "entry", "entries"))?;
@@ -101,19 +111,26 @@ pub fn run(args: &Args, setup: &Setup) -> CommandResult {
     Ok(output.count == 0)
 }
 
-/// A named file that is a configured list is checked with that list's settings.
-fn lists_to_check(args: &Args, setup: &Setup) -> Result<Config, Failure> {
+/// `None` if only lists are named.
+fn whole_setup(args: &Args, setup: &Setup) -> Option<Setup> {
     match &args.files[..] {
-        [] => return Ok(setup.load()?),
+        [] => Some(setup.clone()),
         [file] if file.extension().is_some_and(|extension| extension == "toml") => {
-            return Ok(Setup { file: Some(file.clone()), ..Setup::default() }.load()?);
+            Some(Setup { file: Some(file.clone()), lists: Vec::new(), ..setup.clone() })
         }
-        _ => {}
+        _ => None,
+    }
+}
+
+/// A named file that is a configured list is checked with that list's settings.
+fn lists_to_check(args: &Args, setup: &Setup) -> Result<Config, ConfigError> {
+    if let Some(whole) = whole_setup(args, setup) {
+        return whole.load();
     }
     let mut config = Setup { lists: args.files.clone(), ..Setup::default() }.load()?;
     let configured = match setup.load() {
         Ok(configured) => configured.lists,
-        Err(error) if setup.file.is_some() => return Err(error.into()),
+        Err(error) if setup.file.is_some() => return Err(error),
         Err(_) => Vec::new(),
     };
     let place = |list: &ListSettings| list.file()?.path.canonicalize().ok();

@@ -71,7 +71,7 @@ pub fn feed_refusal(config: &Config, list: &ListSettings, version: &Version) -> 
 }
 
 /// What Redis holds now, or else what the daemon last took from it.
-fn followed(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Failure> {
+pub fn followed(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Failure> {
     let channel = Channel::open(config, list)?;
     let fetched =
         channel.require_current().and_then(|current| Publication::fetch(&channel, &current.id));

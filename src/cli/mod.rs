@@ -16,7 +16,9 @@ mod reload;
 mod report;
 mod result;
 mod rollback;
+mod show;
 mod status;
+mod terminal;
 mod update;
 
 pub use command::main;

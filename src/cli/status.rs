@@ -3,13 +3,16 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use anstyle::Style;
 use jiff::Timestamp;
 
 use super::result::CommandResult;
+use super::terminal::{BAD, HEADING, painted, wrapped};
 use crate::config::Setup;
 use crate::daemon::control;
 use crate::daemon::status::{ListStatus, Status};
-use crate::text::{Printable, counted, grouped};
+use crate::rule::Action;
+use crate::text::{Printable, counted, grouped, rough_duration};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,25 +26,23 @@ pub struct Args {
 
 pub fn run(args: &Args, setup: &Setup) -> CommandResult {
     let status = control::status(&setup.find_state_dir()?, Duration::from_secs(30))?;
-    let lines = if args.json {
-        vec![serde_json::to_string(&status).map_err(io::Error::from)?]
-    } else {
-        describe(&status)
-    };
     let mut out = io::stdout().lock();
-    for line in &lines {
-        writeln!(out, "{}", Printable(line))?;
+    if args.json {
+        let json = serde_json::to_string(&status).map_err(io::Error::from)?;
+        writeln!(out, "{}", Printable(&json))?;
+    } else {
+        writeln!(out, "{}", describe(&status).join("\n"))?;
     }
     Ok(!(args.check && status.lists.iter().any(ListStatus::is_failing)))
 }
 
 fn describe(status: &Status) -> Vec<String> {
-    let uptime =
-        rough_duration(Timestamp::now().duration_since(status.started).as_secs().max(0) as u64);
+    let uptime = rough_duration(seconds_since(status.started));
     let connections = counted(status.connections as u64, "connection", "connections");
-    let mut lines = vec![format!(
-        "bloomgate {}, pid {}, up {uptime}, {connections} open",
-        status.release, status.pid
+    let Status { release, pid, .. } = status;
+    let mut lines = vec![wrapped(
+        &format!("bloomgate {release}, pid {pid}, up {uptime}, {connections} open"),
+        0,
     )];
     for (service, address) in &status.listeners {
         lines.push(field(service, address));
@@ -58,7 +59,8 @@ fn describe(status: &Status) -> Vec<String> {
     }
     for list in &status.lists {
         lines.push(String::new());
-        lines.push(format!("list {} ({})", list.name, list.source));
+        let title = wrapped(&format!("list {} ({})", list.name, list.source), 0);
+        lines.extend(title.lines().map(|line| painted(HEADING, line)));
         lines.extend(describe_list(list));
     }
     lines
@@ -71,6 +73,7 @@ fn describe_list(list: &ListStatus) -> Vec<String> {
         entries += &format!("; {skipped} not understood, see `bloomgate lint`");
     }
     let mut lines = vec![
+        field("action", &describe_role(list)),
         field("entries", &entries),
         field(
             "version",
@@ -78,16 +81,20 @@ fn describe_list(list: &ListStatus) -> Vec<String> {
         ),
         field("filter", &describe_filter(list)),
     ];
-    for (what, failure) in [
-        ("", &list.last_failure),
-        ("cannot publish: ", &list.publish_failure),
-        ("cannot be saved to disk: ", &list.save_failure),
-    ] {
-        if let Some(cause) = failure {
-            lines.push(field("FAILING", &format!("{what}{cause}")));
-        }
+    if let Some(time) = list.last_update {
+        lines.push(field("updated", &format!("{} ago", rough_duration(seconds_since(time)))));
+    }
+    for (what, cause) in list.failures() {
+        lines.push(painted_field(BAD, "FAILING", &format!("{what}{cause}")));
     }
     lines
+}
+
+fn describe_role(list: &ListStatus) -> String {
+    let mut words = vec![list.action.map_or("as published", Action::name)];
+    words.extend(list.feed.then_some("feed"));
+    words.extend(list.dry_run.then_some("dry run"));
+    words.join(", ")
 }
 
 fn describe_filter(list: &ListStatus) -> String {
@@ -106,14 +113,13 @@ fn describe_filter(list: &ListStatus) -> String {
 }
 
 fn field(name: &str, value: &str) -> String {
-    format!("  {name:<10}{value}")
+    painted_field(Style::new(), name, value)
 }
 
-fn rough_duration(seconds: u64) -> String {
-    match seconds {
-        0..120 => format!("{seconds} s"),
-        120..7200 => format!("{} min", seconds / 60),
-        7200..172_800 => format!("{} h", seconds / 3600),
-        _ => format!("{} days", seconds / 86_400),
-    }
+fn painted_field(style: Style, name: &str, value: &str) -> String {
+    format!("  {}{}", painted(style, &format!("{name:<10}")), wrapped(value, 12))
+}
+
+fn seconds_since(time: Timestamp) -> u64 {
+    Timestamp::now().duration_since(time).as_secs().max(0) as u64
 }

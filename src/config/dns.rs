@@ -8,7 +8,7 @@ use super::invalid::InvalidKey;
 
 const PORT: u16 = 53;
 
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RawDns {
     servers: Option<Vec<String>>,

@@ -13,7 +13,7 @@ use crate::address::Address;
 use crate::rule::{KeySet, Protected, parse_network};
 use crate::verdict::Origin;
 
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RawMatching {
     #[serde(deserialize_with = "choice::headers")]

@@ -6,6 +6,8 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::dns;
 use super::file::RawConfig;
 use super::invalid::{ConfigError, InvalidKey};
@@ -20,6 +22,8 @@ use crate::verdict::Origin;
 pub struct Config {
     /// What to call these settings in a message.
     pub origin: String,
+    /// Differs whenever a setting that verdicts depend on does.
+    pub settings_id: String,
     pub state_dir: PathBuf,
     pub listen: Listen,
     pub log: LogSettings,
@@ -60,6 +64,7 @@ pub fn validate(
         let cause = format!("{false_positive_rate} is not between 1e-12 and 1");
         return Err(InvalidKey::new("filter.false_positive_rate", cause));
     }
+    let judging = format!("{:?}", (&raw.matching, &raw.dns, &raw.list));
     let matching = matching::validate(&raw.matching)?;
     let listen = listen::validate(&raw.listen, folder)?;
     let defaults = ListDefaults {
@@ -76,6 +81,7 @@ pub fn validate(
     };
     Ok(Config {
         origin: origin.into(),
+        settings_id: format!("{:016x}", xxh3_64(judging.as_bytes())),
         state_dir,
         listen,
         log: log::validate(raw.log, folder)?,

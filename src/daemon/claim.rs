@@ -8,13 +8,15 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 
+use rustix::process::geteuid;
+
 use super::control;
 use super::listen::{Listener, SocketFile};
 use super::serve::Service;
 use super::start_error::StartError;
-use crate::config::{Config, Endpoint};
+use crate::config::{Config, ConfigError, Endpoint};
 
-const LOCK: &str = "lock";
+pub(super) const LOCK: &str = "lock";
 
 /// This daemon's hold on its state folder.
 pub struct StateClaim {
@@ -60,7 +62,6 @@ impl StateClaim {
 
 fn lock_state_folder(config: &Config) -> Result<File, StartError> {
     let folder = &config.state_dir;
-    let user = rustix::process::geteuid();
     let unusable = |cause: &dyn Display| {
         StartError::config(config, "state_dir", format!("{}: {cause}", folder.display()))
     };
@@ -79,13 +80,27 @@ fn lock_state_folder(config: &Config) -> Result<File, StartError> {
         Err(TryLockError::Error(error)) => return Err(failed(error)),
     }
     // Root would leave files that the usual user cannot replace; others must not trust a stranger's.
-    let owner = if user.is_root() { last_user } else { folder_owner };
-    if owner != 0 && owner != user.as_raw() {
-        return Err(unusable(&format!(
-            "it belongs to user {owner}; run as that user, or pass --state-dir"
-        )));
-    }
+    check_owner(if geteuid().is_root() { last_user } else { folder_owner }).map_err(failed)?;
     Ok(lock)
+}
+
+pub(super) fn check_owner(owner: u32) -> io::Result<()> {
+    if owner == 0 || owner == geteuid().as_raw() {
+        return Ok(());
+    }
+    let cause = format!("it belongs to user {owner}; run as that user, or pass --state-dir");
+    Err(io::Error::other(cause))
+}
+
+/// The services that are not off.
+pub(super) fn endpoints(config: &Config) -> impl Iterator<Item = (Service, &Endpoint)> {
+    let listen = &config.listen;
+    let all = [
+        (Service::Milter, &listen.milter),
+        (Service::Policy, &listen.policy),
+        (Service::Metrics, &listen.metrics),
+    ];
+    all.into_iter().filter_map(|(service, endpoint)| Some((service, endpoint.as_ref()?)))
 }
 
 /// Opens each configured service's socket. Every inherited socket must be one of them.
@@ -93,17 +108,16 @@ pub fn listeners(
     config: &Config,
     mut inherited: Vec<Listener>,
 ) -> Result<Vec<(Service, Listener)>, StartError> {
-    let listen = &config.listen;
     let mut listeners = Vec::new();
-    for (service, endpoint) in [
-        (Service::Milter, &listen.milter),
-        (Service::Policy, &listen.policy),
-        (Service::Metrics, &listen.metrics),
-    ] {
-        let Some(endpoint) = endpoint else { continue };
-        match Listener::open(endpoint, listen.socket_mode, &mut inherited) {
+    for (service, endpoint) in endpoints(config) {
+        match Listener::open(endpoint, config.listen.socket_mode, &mut inherited) {
             Ok(listener) => listeners.push((service, listener)),
-            Err(error) => return Err(cannot_listen(config, service, endpoint, &error)),
+            Err(error) => {
+                let refusal = StartError::Config(cannot_listen(config, service, endpoint, &error));
+                // The address may come up later in the boot.
+                let may_pass = error.kind() == ErrorKind::AddrNotAvailable;
+                return Err(if may_pass { refusal.into_transient() } else { refusal });
+            }
         }
     }
     if let Some(stray) = inherited.first() {
@@ -113,14 +127,12 @@ pub fn listeners(
     Ok(listeners)
 }
 
-fn cannot_listen(
+pub(super) fn cannot_listen(
     config: &Config,
     service: Service,
     endpoint: &Endpoint,
     error: &io::Error,
-) -> StartError {
+) -> ConfigError {
     let key = format!("listen.{}", service.name());
-    let refusal = StartError::config(config, &key, format!("cannot listen on {endpoint}: {error}"));
-    // The address may come up later in the boot.
-    if error.kind() == ErrorKind::AddrNotAvailable { refusal.into_transient() } else { refusal }
+    config.invalid(&key, format!("cannot listen on {endpoint}: {error}"))
 }

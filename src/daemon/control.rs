@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::listen::{SocketFile, bind_unix};
 use super::status::{ReloadReport, Status};
+use crate::hits::HitCounts;
 use crate::load::replace::path_of;
 
 const SOCKET: &str = "control.sock";
@@ -23,6 +24,7 @@ const MAX_PATH_BYTES: usize = 100;
 #[serde(rename_all = "lowercase")]
 pub(super) enum ControlRequest {
     Status,
+    Hits,
     /// One list, or else the configuration and every list.
     Reload(Option<String>),
 }
@@ -45,6 +47,10 @@ pub enum ControlError {
 
 pub fn status(state_dir: &Path, timeout: Duration) -> Result<Status, ControlError> {
     ask(state_dir, &ControlRequest::Status, Some(timeout))
+}
+
+pub fn hits(state_dir: &Path, timeout: Duration) -> Result<HitCounts, ControlError> {
+    ask(state_dir, &ControlRequest::Hits, Some(timeout))
 }
 
 /// Reloads one list, or else the configuration and every list, and waits for the result.

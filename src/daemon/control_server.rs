@@ -75,6 +75,9 @@ async fn answer(mut stream: UnixStream, shared: Arc<Shared>) -> io::Result<()> {
     tokio::time::timeout(REQUEST_TIME, limited.read_to_end(&mut request)).await??;
     let answer = match serde_json::from_slice(&request)? {
         ControlRequest::Status => serde_json::to_vec(&shared.status())?,
+        ControlRequest::Hits => {
+            spawn_blocking(move || serde_json::to_vec(&shared.lists.hits.snapshot())).await??
+        }
         ControlRequest::Reload(list) => serde_json::to_vec(&shared.reload(list).await?)?,
     };
     stream.write_all(&answer).await

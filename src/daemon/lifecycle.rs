@@ -1,7 +1,7 @@
 //! Starts the daemon, keeps it running, and stops it in good order.
 //!
 //! The state folder and the sockets are taken first, then the lists load, and only then are
-//! connections accepted.
+//! connections for mail accepted.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -67,7 +67,7 @@ async fn serve(
     setup: Setup,
     config: Config,
     claim: Arc<Mutex<StateClaim>>,
-    listeners: Vec<(Service, Listener)>,
+    mut listeners: Vec<(Service, Listener)>,
     log: Arc<Log>,
 ) -> Result<(), StartError> {
     let mut hangup = signal(SignalKind::hangup())?;
@@ -82,23 +82,9 @@ async fn serve(
     heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
 
     let lists = Lists::new(&config);
-    let mut loading = spawn_blocking({
-        let lists = lists.clone();
-        move || Supervisor::start(setup, config, lists)
-    });
-    let supervisor = loop {
-        tokio::select! {
-            loaded = &mut loading => break loaded.map_err(io::Error::from)??,
-            _ = heartbeat.tick() => {
-                lists.check_for_stalls();
-                systemd::still_starting();
-            }
-            () = &mut stop => return Ok(()),
-        }
-    };
     let shared = Arc::new(Shared {
-        lists,
-        supervisor: Arc::new(Some(supervisor).into()),
+        lists: lists.clone(),
+        supervisor: Arc::default(),
         connections: Connections::new(capacity),
         counters: Counters::default(),
         transactions: Transactions::default(),
@@ -108,11 +94,28 @@ async fn serve(
     });
     let mut acceptors = JoinSet::new();
     let mut socket_files = Vec::new();
-    for (service, listener) in listeners {
+    let mut accept = |(service, listener): (Service, Listener)| {
         let is_tcp = matches!(listener.endpoint, Endpoint::Inet(_));
         acceptors.spawn(accept_all(listener.socket, is_tcp, service, shared.clone()));
         socket_files.push(listener.file);
-    }
+    };
+    // A health check gets its answer while the lists load.
+    listeners.extract_if(.., |(service, _)| *service == Service::Metrics).for_each(&mut accept);
+
+    let mut loading = spawn_blocking(move || Supervisor::start(setup, config, lists));
+    let supervisor = loop {
+        tokio::select! {
+            loaded = &mut loading => break loaded.map_err(io::Error::from)??,
+            _ = heartbeat.tick() => {
+                shared.lists.check_for_stalls();
+                systemd::still_starting();
+            }
+            () = &mut stop => return Ok(()),
+        }
+    };
+    *shared.supervisor.lock().await = Some(supervisor);
+    listeners.into_iter().for_each(accept);
+    tokio::spawn(shared.lists.hits.clone().keep_saving());
     acceptors.spawn(control_server::serve(control, claim, shared.clone()));
     log_ready(&shared.listeners);
     shared.tell_systemd();
@@ -167,6 +170,7 @@ async fn stop_loading(shared: Arc<Shared>) {
         if let Some(supervisor) = shared.supervisor.blocking_lock().take() {
             supervisor.stop(WIND_DOWN_TIME);
         }
+        shared.lists.hits.save();
     });
     let _ = tokio::time::timeout(WIND_DOWN_TIME, wind_down).await;
 }

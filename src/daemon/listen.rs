@@ -3,7 +3,7 @@
 //! None of them blocks. A Unix socket's name is taken only from a dead process, and is removed
 //! again when the daemon stops.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
@@ -111,15 +111,17 @@ impl Listener {
     }
 }
 
+pub fn check_is_socket(metadata: &Metadata) -> io::Result<()> {
+    if metadata.file_type().is_socket() {
+        return Ok(());
+    }
+    Err(io::Error::new(ErrorKind::AlreadyExists, "a file that is not a socket is in the way"))
+}
+
 /// Replaces a socket that a dead process left, but nothing else.
 pub fn bind_unix(path: &Path, mode: u32) -> io::Result<UnixListener> {
     if let Ok(metadata) = path.symlink_metadata() {
-        if !metadata.file_type().is_socket() {
-            return Err(io::Error::new(
-                ErrorKind::AlreadyExists,
-                "a file that is not a socket is in the way",
-            ));
-        }
+        check_is_socket(&metadata)?;
         if let Err(error) = UnixStream::connect(path)
             && error.kind() == ErrorKind::ConnectionRefused
         {

@@ -1,4 +1,5 @@
-//! `GET /metrics`, in Prometheus' text format, or as OpenMetrics for a client that asks for it.
+//! `GET /metrics`, in Prometheus' text format, or as OpenMetrics for a client that asks for it, and
+//! `GET /healthz`.
 //!
 //! Each connection gets one answer. One that is too slow is closed without it.
 
@@ -40,7 +41,13 @@ async fn exchange(stream: &Stream, shared: &Shared) -> io::Result<()> {
                 ("200 OK", PROMETHEUS_TEXT, as_prometheus_text(&text))
             }
         }
-        _ => ("404 Not Found", "text/plain", "Try GET /metrics\n".into()),
+        ("GET" | "HEAD", "/healthz") if shared.lists.are_serving() => {
+            ("200 OK", "text/plain", "ok\n".into())
+        }
+        ("GET" | "HEAD", "/healthz") => {
+            ("503 Service Unavailable", "text/plain", "loading lists\n".into())
+        }
+        _ => ("404 Not Found", "text/plain", "Try GET /metrics or /healthz\n".into()),
     };
     let mut response = format!(
         "HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n\
@@ -103,22 +110,34 @@ fn encode(counters: &Counters, status: &Status) -> String {
 }
 
 fn register_lists(registry: &mut Registry, lists: &[ListStatus]) {
-    let mut per_list = |name: &str, help: &str, value: fn(&ListStatus) -> u64| {
+    let mut per_list = |name: &str, help: &str, value: fn(&ListStatus) -> Option<u64>| {
         let family = Family::<_, Gauge>::default();
         for list in lists {
-            family.get_or_create(&labels([("list", &list.name)])).set(value(list) as i64);
+            if let Some(value) = value(list) {
+                family.get_or_create(&labels([("list", &list.name)])).set(value as i64);
+            }
         }
         registry.register(name, help, family);
     };
-    per_list("list_entries", "Entries being served", |list| list.entries);
-    per_list("list_filter_bytes", "Size of the Bloom filter", |list| list.filter_bytes);
-    per_list("list_skipped_lines", "Lines that were not understood", |list| list.skipped_lines);
-    per_list("list_age_seconds", "Time since the version was loaded", |list| list.age_seconds);
+    per_list("list_entries", "Entries being served", |list| Some(list.entries));
+    per_list("list_filter_bytes", "Size of the Bloom filter", |list| Some(list.filter_bytes));
+    per_list("list_skipped_lines", "Lines that were not understood", |list| {
+        Some(list.skipped_lines)
+    });
+    per_list("list_age_seconds", "Time since the version was loaded", |list| {
+        Some(list.age_seconds)
+    });
     per_list(
         "list_failing",
-        "1 while a list cannot be loaded, saved, followed or published",
-        |list| list.is_failing().into(),
+        "1 while a list cannot be loaded, saved, followed, published or updated",
+        |list| Some(list.is_failing().into()),
     );
+    per_list("list_update_refused", "1 while the last update stands refused", |list| {
+        Some(list.update_failure.is_some().into())
+    });
+    per_list("list_last_update_timestamp_seconds", "When an update last succeeded", |list| {
+        Some(list.last_update?.as_second() as u64)
+    });
     let reloads = Family::<_, Counter>::default();
     for list in lists {
         for (result, count) in [("ok", list.reloads), ("failed", list.failed_reloads)] {

@@ -25,7 +25,7 @@ pub struct Transactions {
 
 pub struct Shared {
     pub lists: Arc<Lists>,
-    /// `None` once the daemon is stopping.
+    /// `None` while the daemon is starting or stopping.
     pub supervisor: Arc<tokio::sync::Mutex<Option<Supervisor>>>,
     pub connections: Arc<Connections>,
     pub counters: Counters,
@@ -42,6 +42,7 @@ impl Shared {
             release: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             started: self.started,
+            settings: self.lists.settings_id(),
             listeners: self.listeners.clone(),
             connections: self.connections.count(),
             dropped_log_lines: self.log.dropped(),

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::rule::Action;
 use crate::text::counted;
 use crate::verdict::Verdict;
 
@@ -15,6 +16,9 @@ pub struct Status {
     pub release: String,
     pub pid: u32,
     pub started: Timestamp,
+    /// Equal for settings that give equal verdicts, within one release.
+    #[serde(default)]
+    pub settings: String,
     pub listeners: BTreeMap<String, String>,
     pub connections: usize,
     pub dropped_log_lines: u64,
@@ -23,10 +27,15 @@ pub struct Status {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ListStatus {
     pub name: String,
     /// The file's path, or `redis`.
     pub source: String,
+    /// That of entries without their own. A list from Redis does not know it.
+    pub action: Option<Action>,
+    pub feed: bool,
+    pub dry_run: bool,
     pub entries: u64,
     pub version: String,
     /// When this version was first loaded.
@@ -44,11 +53,26 @@ pub struct ListStatus {
     pub publish_failure: Option<String>,
     /// Why the version being served might not survive a power cut.
     pub save_failure: Option<String>,
+    /// Why `update` refused its last download, unless a newer version has come since.
+    pub update_failure: Option<String>,
+    /// When `update` last put a download in place.
+    pub last_update: Option<Timestamp>,
 }
 
 impl ListStatus {
     pub fn is_failing(&self) -> bool {
-        self.last_failure.is_some() || self.publish_failure.is_some() || self.save_failure.is_some()
+        self.failures().next().is_some()
+    }
+
+    /// What cannot be done, and why.
+    pub fn failures(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let all = [
+            ("", &self.last_failure),
+            ("cannot publish: ", &self.publish_failure),
+            ("cannot be saved to disk: ", &self.save_failure),
+            ("the last update was refused: ", &self.update_failure),
+        ];
+        all.into_iter().filter_map(|(what, cause)| Some((what, cause.as_deref()?)))
     }
 }
 

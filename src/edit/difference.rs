@@ -1,6 +1,5 @@
 //! Which entries one version of a list has and another has not.
 
-use std::collections::HashSet;
 use std::io;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -23,8 +22,8 @@ pub struct Difference {
 impl Difference {
     /// The entries of `ours` that `theirs` lacks.
     pub fn between(ours: &DiskStore, theirs: &DiskStore) -> io::Result<Self> {
-        let shared: HashSet<_> = theirs.text().chunks().map(|chunk| chunk.hash()).collect();
-        let own_chunks = || ours.text().chunks().filter(|chunk| !shared.contains(&chunk.hash()));
+        let own_chunks = ours.text().chunks_not_in(theirs.text());
+        let own_chunks = || own_chunks.iter().copied();
         let mut hashes = Vec::new();
         visit_entries(ours, own_chunks(), |hash, _, _| hashes.push(hash))?;
         hashes.sort_unstable();

@@ -9,7 +9,7 @@ use super::line_entries::{Key, LineEntries};
 use super::new_line::NewLine;
 use super::{EditError, cut};
 use crate::address::Address;
-use crate::parse::{Parsed, is_blank_or_comment, without_comment};
+use crate::parse::{Parsed, comment_of, is_blank_or_comment};
 use crate::rule::{ScopedKey, push_address_key};
 use crate::store::disk::{DiskStore, LineCounts, PlacedChunk};
 use crate::text::lossy_text;
@@ -293,12 +293,4 @@ fn original_in(key: &str) -> Option<Key> {
     let mut text = String::new();
     let kind = push_address_key(&original, &mut text);
     Some(Key { kind, text })
-}
-
-/// The comment at the end of a logical line, with the space before it.
-fn comment_of(line: &[u8]) -> &[u8] {
-    let last = line.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-    let rest = last.get(without_comment(&lossy_text(last)).len()..).unwrap_or_default();
-    let is_comment = rest.starts_with(b" ") || rest.starts_with(b"\t");
-    if is_comment && is_blank_or_comment(rest) { rest } else { b"" }
 }

@@ -136,8 +136,8 @@ impl Verdicts {
     fn add_to_groups(&mut self, decision: Decision, recipients: Vec<usize>) {
         let is_alike = |group: &&mut Group| {
             let other = &group.decision;
-            (other.verdict, &other.matched, &other.dry_run)
-                == (decision.verdict, &decision.matched, &decision.dry_run)
+            (other.verdict, &other.matched, &other.other_matches)
+                == (decision.verdict, &decision.matched, &decision.other_matches)
                 && (other.verdict == Verdict::Accept || other.reason == decision.reason)
         };
         match self.groups.iter_mut().find(is_alike) {

@@ -1,6 +1,7 @@
 //! The one walk from a message's findings to a recipient's verdict. It can record each step, so
 //! that an explanation never has to work anything out again.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::audience::{Audience, RecipientScope};
@@ -9,6 +10,7 @@ use super::{Judge, Message};
 use crate::address::Address;
 use crate::blocklist::Finding;
 use crate::config::ListSettings;
+use crate::limits;
 use crate::rule::{Action, Reply, Rule};
 use crate::verdict::{Decision, Match, Origin, Reason, SignatureNeed, Verdict};
 
@@ -90,10 +92,12 @@ impl Judge {
         view: Viewpoint<'_>,
         mut trace: Option<&mut Vec<TraceStep>>,
     ) -> Decision {
-        let mut tally = Tally { message, decision: Decision::default(), unsigned: None };
+        let mut tally =
+            Tally { message, decision: Decision::default(), unsigned: None, is_blocked: false };
         for (number, subject) in message.subjects.iter().enumerate() {
             for origin in subject.origins() {
                 let mut decided_by = None;
+                tally.is_blocked = false;
                 for (position, findings) in &subject.findings {
                     let Some(finding) = findings.for_scopes(view.scopes) else { continue };
                     let list = &self.lists[*position].0;
@@ -103,8 +107,11 @@ impl Judge {
                         }
                         _ if !self.applies(*position, view.own_lists) => Standing::OtherRecipients,
                         _ if !list.checks(origin) => Standing::HeaderNotChecked,
-                        (_, Some(earlier)) => Standing::DecidedBy(Arc::clone(earlier)),
-                        (_, None) => tally.weigh(&finding, &subject.address, origin, list),
+                        // A list on trial also gets credit for what another has caught.
+                        (_, Some(earlier)) if !(list.dry_run && tally.is_blocked) => {
+                            Standing::DecidedBy(Arc::clone(earlier))
+                        }
+                        _ => tally.weigh(&finding, &subject.address, origin, list),
                     };
                     if standing == Standing::Decides {
                         decided_by = Some(&list.name);
@@ -151,6 +158,8 @@ struct Tally<'a> {
     decision: Decision,
     /// About the first entry that only lacked a signature.
     unsigned: Option<Reason>,
+    /// A list has blocked the subject that is being walked.
+    is_blocked: bool,
 }
 
 impl Tally<'_> {
@@ -214,7 +223,6 @@ impl Tally<'_> {
         origin: Origin,
         list: &ListSettings,
     ) -> Standing {
-        let decision = &mut self.decision;
         let is_named = rule.reply.is_some() && origin != Origin::Login;
         let found = Box::new(Match {
             origin,
@@ -224,37 +232,41 @@ impl Tally<'_> {
             dry_run: list.dry_run || rule.action == Action::Warn,
             rule: rule.clone(),
         });
-        let outranks = |held: &Option<Box<Match>>| {
-            held.as_ref().is_none_or(|held| importance(&found) > importance(held))
-        };
         if found.dry_run {
-            if outranks(&decision.dry_run) {
-                decision.dry_run = Some(found);
-            }
+            self.credit(*found);
             return Standing::OnlyLogged;
         }
+        self.is_blocked = rule.action.blocks();
+        let decision = &mut self.decision;
         let verdict = Verdict::from(rule.action);
-        if verdict > decision.verdict
-            || (decision.verdict == Verdict::Accept && outranks(&decision.matched))
-        {
-            decision.verdict = verdict;
-            decision.matched = Some(found);
-            decision.reason = None;
+        let outranks =
+            decision.matched.as_ref().is_none_or(|held| importance(&found) > importance(held));
+        let other =
+            if verdict > decision.verdict || (decision.verdict == Verdict::Accept && outranks) {
+                decision.verdict = verdict;
+                decision.reason = None;
+                decision.matched.replace(found)
+            } else {
+                Some(found)
+            };
+        if let Some(other) = other {
+            self.credit(*other);
         }
         if rule.action == Action::Dunno { Standing::PassesOn } else { Standing::Decides }
     }
 
+    /// Keeps a match that is not behind the verdict.
+    fn credit(&mut self, found: Match) {
+        let is_new = self.decision.matches().all(|known| !known.is_same_entry(&found));
+        if is_new && self.decision.other_matches.len() < limits::OTHER_MATCHES {
+            self.decision.other_matches.push(found);
+        }
+    }
+
     fn finish(self, exemption: Option<&Reason>) -> Decision {
         let Self { mut decision, unsigned, .. } = self;
-        let outranks_match = |dry_run: &Match| {
-            decision.matched.is_none()
-                || dry_run.rule.action.blocks()
-                || dry_run.rule.action == Action::Warn
-        };
-        if decision.verdict == Verdict::Accept
-            && decision.dry_run.as_deref().is_some_and(outranks_match)
-        {
-            decision.matched = decision.dry_run.take();
+        if !decision.other_matches.is_empty() {
+            rank_matches(&mut decision);
         }
         // No signature can make a verdict less severe than another subject has made it.
         if decision.verdict == Verdict::Reject {
@@ -265,6 +277,18 @@ impl Tally<'_> {
             decision.reason = unsigned.or_else(|| exemption.cloned());
         }
         decision
+    }
+}
+
+/// Of mail that is accepted, what a dry run would have done is worth more than an allow.
+fn rank_matches(decision: &mut Decision) {
+    let Decision { verdict, matched, other_matches, .. } = decision;
+    other_matches.sort_by_key(|other| (!other.dry_run, Reverse(importance(other))));
+    let action = other_matches[0].rule.action;
+    let outranks = matched.is_none() || action.blocks() || action == Action::Warn;
+    if *verdict == Verdict::Accept && other_matches[0].dry_run && outranks {
+        let former = matched.replace(Box::new(other_matches.remove(0)));
+        other_matches.extend(former.map(|former| *former));
     }
 }
 

@@ -14,6 +14,7 @@ mod progress;
 pub mod replace;
 mod stamp;
 mod state_dir;
+mod update_history;
 mod version;
 
 pub use complaints::{Complaint, Complaints, overruled};
@@ -23,6 +24,7 @@ pub use loader::Loader;
 pub use progress::LoadProgress;
 pub use stamp::Stamp;
 pub use state_dir::{list_folder, remove_former_folders};
+pub use update_history::{UpdateHistory, UpdateRefusal};
 pub use version::{Saved, Version};
 
 #[cfg(test)]

@@ -232,7 +232,7 @@ impl LockedList {
 
 /// Returns `None` if there is no such file. A link is not followed, since whoever can write to the
 /// folder could otherwise have root copy any file.
-fn open_plain_file(path: &Path) -> io::Result<Option<File>> {
+pub(super) fn open_plain_file(path: &Path) -> io::Result<Option<File>> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
     match File::options().read(true).custom_flags(flags).open(path) {
         Ok(file) => Stamp::from_metadata(&file.metadata()?).map(|_| Some(file)),

@@ -36,7 +36,7 @@ pub use options::{Column, Dialect, Format, Options};
 pub use parsed::{Parsed, Wording};
 pub use parser::Parser;
 pub use problem::{Problem, Severity, Topic};
-pub use quotes::{is_blank_or_comment, without_comment};
+pub use quotes::{comment_of, is_blank_or_comment, without_comment};
 pub use source::Text;
 pub use window::Window;
 

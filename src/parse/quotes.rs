@@ -1,5 +1,7 @@
 //! Words and comments on a line, where "quotes" and (parentheses) hide what they hold.
 
+use crate::text::lossy_text;
+
 /// The first `mark` after `open` that has no backslash before it.
 pub fn closing(bytes: &[u8], open: usize, mark: u8) -> Option<usize> {
     let mut at = open + 1;
@@ -51,6 +53,14 @@ pub fn without_comment(line: &str) -> &str {
     // A quote that is never closed hides nothing.
     let end = (stop..line.len()).find(|&at| starts_comment(at)).unwrap_or(line.len());
     line[..end].trim_ascii_end()
+}
+
+/// The comment at the end of a logical line, with the space before it.
+pub fn comment_of(line: &[u8]) -> &[u8] {
+    let last = line.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+    let rest = last.get(without_comment(&lossy_text(last)).len()..).unwrap_or_default();
+    let is_comment = rest.starts_with(b" ") || rest.starts_with(b"\t");
+    if is_comment && is_blank_or_comment(rest) { rest } else { b"" }
 }
 
 #[inline]

@@ -38,13 +38,8 @@ impl Conditions {
         self.until.is_some_and(|until| until <= now)
     }
 
-    /// A client that is no IP address is in no network.
     pub fn admits_client(&self, client: &str) -> bool {
-        if self.clients.is_empty() {
-            return true;
-        }
-        let Ok(client) = client.parse::<IpAddr>() else { return false };
-        self.clients.iter().any(|network| network.contains(&client.to_canonical()))
+        self.clients.is_empty() || is_client_in(client, &self.clients)
     }
 
     pub fn names_signer(&self, domain: &str) -> bool {
@@ -115,6 +110,12 @@ pub fn parse_network(text: &str) -> Option<IpNet> {
     let mapping_bits = if address == written { 0 } else { 96 };
     let prefix = prefix.parse::<u8>().ok()?.checked_sub(mapping_bits)?;
     Some(IpNet::new(address, prefix).ok()?.trunc())
+}
+
+/// A client that is no IP address is in no network.
+pub fn is_client_in(client: &str, networks: &[IpNet]) -> bool {
+    let Ok(client) = client.parse::<IpAddr>() else { return false };
+    networks.iter().any(|network| network.contains(&client.to_canonical()))
 }
 
 fn network_text(network: &IpNet) -> String {

@@ -15,7 +15,7 @@ pub mod scope;
 mod suffix;
 
 pub use action::Action;
-pub use conditions::{Conditions, Expiry, parse_network};
+pub use conditions::{Conditions, Expiry, is_client_in, parse_network};
 pub use entry::{KeyRank, Rule, keep_through_unconditional};
 pub use keys::{
     KeySet, Kind, Kinds, LOGIN_PREFIX, ListKinds, Sender, for_each_key, push_address_key,

@@ -118,6 +118,12 @@ pub struct Match {
     pub dry_run: bool,
 }
 
+impl Match {
+    pub fn is_same_entry(&self, other: &Self) -> bool {
+        self.list == other.list && self.rule == other.rule
+    }
+}
+
 /// A reason for a verdict that is not a rule, or for doing something else than the rule says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -241,8 +247,8 @@ pub struct Decision {
     pub filter: FilterOutcome,
     /// The match behind the verdict; for an accept, the one most worth reporting.
     pub matched: Option<Box<Match>>,
-    /// A dry run's match, when another list's match is behind the verdict.
-    pub dry_run: Option<Box<Match>>,
+    /// The further entries that won within their lists, the most worth reporting first.
+    pub other_matches: Vec<Match>,
     pub reason: Option<Reason>,
     pub signature_need: SignatureNeed,
 }
@@ -268,6 +274,10 @@ impl Decision {
             Some(address.as_ref().map_or_else(|| reply.clone(), |address| reply.naming(address)))
         };
         Some(of_reason.or_else(of_rule).unwrap_or(usual))
+    }
+
+    pub fn matches(&self) -> impl Iterator<Item = &Match> {
+        self.matched.as_deref().into_iter().chain(&self.other_matches)
     }
 
     pub fn list(&self) -> Option<&Arc<str>> {

@@ -62,6 +62,8 @@ pub struct Record<'a> {
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub dry_run_rule: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
+    pub dry_run_lists: Cow<'a, str>,
+    #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub reply: Cow<'a, str>,
     #[serde(borrow, default, skip_serializing_if = "str::is_empty")]
     pub reason: Cow<'a, str>,
@@ -85,16 +87,26 @@ impl<'a> Record<'a> {
             record.action = matched.rule.action.name().into();
             record.dry_run = matched.dry_run;
         }
-        if let Some(dry_run) = &decision.dry_run {
+        if let Some(dry_run) = decision.other_matches.iter().find(|other| other.dry_run) {
             record.dry_run_list = Cow::Borrowed(&dry_run.list);
             record.dry_run_line = Some(dry_run.rule.line);
             record.dry_run_rule = Cow::Borrowed(&dry_run.rule.key);
+            record.dry_run_lists = dry_run_lists(decision).into();
         }
         if let Some(reason) = &decision.reason {
             record.reason = reason.describe();
         }
         record
     }
+}
+
+/// Empty unless several lists have such a match.
+fn dry_run_lists(decision: &Decision) -> String {
+    let dry_runs = decision.matches().filter(|matched| matched.dry_run);
+    let mut names: Vec<_> = dry_runs.map(|matched| &*matched.list).collect();
+    names.sort_unstable();
+    names.dedup();
+    if names.len() > 1 { names.join(",") } else { String::new() }
 }
 
 fn is_false(value: &bool) -> bool {

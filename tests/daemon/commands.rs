@@ -159,12 +159,12 @@ fn a_killed_update_does_not_stop_a_user_who_can_write_only_to_the_folder() {
     fs::create_dir(site.path("state")).unwrap();
     let silent = UnixListener::bind(site.path("state/control.sock")).unwrap();
     let mut killed = site.command(&["update", "local", "download"]).spawn().unwrap();
-    wait_until("the first update", || site.path("lists/list.txt").exists());
+    wait_until("the first update", || site.path("lists/.list.txt.updated").exists());
     assert!(File::open(site.path("lists")).unwrap().try_lock().is_err());
     killed.kill().unwrap();
     killed.wait().unwrap();
     drop(silent);
-    assert_eq!(fs::read_dir(site.path("lists")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(site.path("lists")).unwrap().count(), 2);
 
     // The build folder may be closed to other users.
     let binary = site.path("bloomgate");

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::fs::{CWD, Mode, mkfifoat};
 use serde_json::{Value, json};
 
-use crate::support::milter::{CLEAN, Milter, RECIPIENT, connect};
+use crate::support::milter::{CLEAN, Milter, RECIPIENT};
 use crate::support::{Site, wait_until};
 
 #[test]
@@ -140,12 +140,7 @@ fn metrics_count_verdicts_and_name_no_address() {
     wait_until("the failure", || daemon.status()["lists"][0]["last_failure"].is_string());
     site.run(&["status"]).assert(0, &["FAILING"]);
     site.run(&["status", "--check"]).assert(1, &["FAILING"]);
-    let get = |path: &str, types: &str| {
-        let (mut socket, mut response) = (connect(&daemon.listener("metrics")), String::new());
-        write!(socket, "GET {path} HTTP/1.1\r\nAccept: {types}\r\n\r\n").unwrap();
-        socket.read_to_string(&mut response).unwrap();
-        response
-    };
+    let get = |path, types| daemon.get(path, types);
     let metrics = get("/metrics", "*/*");
     for expected in [
         "HTTP/1.1 200 OK",

@@ -7,7 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::{Duration, SystemTime};
 
 use flate2::write::GzEncoder;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::milter::{CLEAN, RECIPIENT};
 use crate::support::{Site, finish, policy, wait_for};
@@ -139,4 +139,35 @@ fn without_a_log_file_the_journal_is_asked_and_its_failure_is_an_error() {
     // Another test's fork may still hold the fresh script open for writing.
     let output = wait_for("the script to run", || Some(report()).filter(|it| it.code == 0));
     output.assert(0, &["--unit bloomgate.service", "--since=@1577836800", "1 verdict: 1 reject"]);
+}
+
+#[test]
+fn a_recipient_is_not_said_to_share_anothers_discard() {
+    let site = Site::with_list("junk.test to=amy@our.test DISCARD\n");
+    let daemon = site.start();
+    daemon.milter().message(CLEAN, "a@junk.test", &["amy@our.test", "bob@our.test"]);
+    daemon.stop();
+    site.run(&["report", "--recipient", "amy"]).assert(0, &["1 verdict: 1 discard"]);
+    site.run(&["report", "--recipient", "bob"]).assert(0, &["1 verdict: 1 accept"]);
+}
+
+#[test]
+fn every_dry_run_is_credited_unless_an_earlier_list_allows() {
+    let site = Site::with_list("caught.test\npal.test OK\n");
+    let mut settings = String::from("[[list]]\npath = 'list.txt'\n");
+    for name in ["one", "two", "three"] {
+        site.write(name, "caught.test\nnew.test\npal.test\n");
+        settings += &format!("[[list]]\npath = '{name}'\nfeed = true\ndry_run = true\n");
+    }
+    site.configure(&settings);
+    let daemon = site.start();
+    for sender in ["a@caught.test", "a@new.test", "a@pal.test"] {
+        daemon.milter().sender(sender);
+    }
+    daemon.stop();
+    let field =
+        |name: &str| Value::from_iter(site.verdicts().iter().map(|line| line[name].clone()));
+    assert_eq!(field("list"), json!(["list", "one", "list"]));
+    assert_eq!(field("dry_run_lists"), json!(["one,three,two", "one,three,two", null]));
+    site.run(&["report"]).assert(0, &["Top dry-run lists\n  2  one\n  2  three\n  2  two\n"]);
 }

@@ -3,11 +3,11 @@
 use crate::host::{DOMAIN, Host};
 use crate::mail::Fate::*;
 use crate::mail::{AMY, BOB, FRIEND, Mail, POSTMASTER};
-use crate::manual::snippets;
 use crate::scenarios::{self, REJECTED};
 use crate::servers::{Server, exim, postfix, sendmail};
 use crate::smtp::Session;
 use crate::support::dkim::Signers;
+use crate::support::manual::snippets;
 use crate::support::{Daemon, Site};
 
 const UNVERIFIED: &str = "451 4.3.0";

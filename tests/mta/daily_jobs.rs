@@ -83,3 +83,24 @@ fn a_bad_update_is_undone() {
     server.expect(Mail::with_sender("a@supplier.example"), &[Delivered]);
     server.expect(Mail::with_sender("a@spam.example"), &[RefusedEarly(REJECTED)]);
 }
+
+#[test]
+#[ignore = "needs root and Postfix"]
+fn entries_that_never_match_are_found_and_removed() {
+    let (host, site) = (postfix::host(), site("spam.example\ngone.example\nnews.example\n"));
+    let daemon = site.start();
+    let server = postfix::start(&host, &main_cf());
+    // The daemon is stopped after the mail, so the span ends there however slow the test is.
+    std::thread::sleep(std::time::Duration::from_secs(12));
+    server.expect(Mail::with_sender("a@spam.example"), &[RefusedEarly(REJECTED)]);
+    server.expect(Mail::with_author("a@news.example"), &[RefusedAtEnd(REJECTED)]);
+    daemon.stop();
+
+    let unused = site.run(&["show", "--unused", "10s"]).stdout;
+    let rules: Vec<_> = unused.lines().map(|line| line.split('\t').nth(2).unwrap()).collect();
+    assert_eq!(rules, ["gone.example"]);
+    site.run(&["unblock", rules[0]]).assert(0, &[]);
+    let _daemon = site.start();
+    server.expect(Mail::with_sender("a@gone.example"), &[Delivered]);
+    site.run(&["show", "spam", "--json"]).assert(0, &[r#""hits":1"#]);
+}

@@ -3,10 +3,10 @@
 use crate::host::{ADDRESS, Host};
 use crate::mail::Fate::*;
 use crate::mail::{AMY, BOB, FRIEND, Mail};
-use crate::manual::snippets;
 use crate::scenarios::{self, REJECTED, listed};
 use crate::servers::{Server, exim};
 use crate::support::Site;
+use crate::support::manual::snippets;
 
 fn site(sections: &str) -> Site {
     let [listen] = snippets("exim", "Turn the listener on");

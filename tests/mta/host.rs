@@ -21,7 +21,7 @@ impl Host {
     /// Moves this thread to a new host that has the files of the unpacked `server`, and under
     /// them Postfix's, which sends it mail.
     pub fn with(server: &str) -> Self {
-        let unpacked = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/mta");
+        let unpacked = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/servers");
         assert!(unpacked.join(server).is_dir(), "no {server}: run scripts/test");
         let servers = if server == "postfix" { server.into() } else { format!("{server} postfix") };
 

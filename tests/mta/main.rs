@@ -1,6 +1,6 @@
 //! Sends mail through real Postfix, Sendmail and Exim, set up from the snippets in `docs/`.
 //!
-//! The tests need root and the servers that `scripts/fetch-mtas` unpacks; `scripts/test` sees
+//! The tests need root and the servers that `scripts/fetch-servers` unpacks; `scripts/test` sees
 //! to both. Nothing is installed or delivered: each test has a [`host::Host`] of its own.
 
 #[path = "../support/mod.rs"]
@@ -8,7 +8,6 @@ mod support;
 
 mod host;
 mod mail;
-mod manual;
 mod scenarios;
 mod servers;
 mod smtp;

@@ -3,9 +3,9 @@
 use crate::host::ADDRESS;
 use crate::mail::Fate::*;
 use crate::mail::{AMY, BOB, FRIEND, Mail, POSTMASTER, Queued};
-use crate::manual::snippets;
 use crate::scenarios::{self, REJECTED, listed};
 use crate::servers::{Server, postfix};
+use crate::support::manual::snippets;
 use crate::support::{Site, wait_for, wait_until};
 
 /// The manual's lines for `main.cf`, for the default listener.

@@ -3,11 +3,11 @@
 use crate::host::ADDRESS;
 use crate::mail::Fate::*;
 use crate::mail::{AMY, BOB, FRIEND, Mail, POSTMASTER};
-use crate::manual::snippets;
 use crate::postfix_milter::misspelled_recipients;
 use crate::scenarios::{self, REJECTED, SEND_SEPARATELY, listed};
 use crate::servers::{Server, postfix};
 use crate::support::Daemon;
+use crate::support::manual::snippets;
 
 /// The check that the manual calls plain.
 const PLAIN_CHECK: &str = "check_policy_service inet:127.0.0.1:8896";

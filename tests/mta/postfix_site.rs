@@ -6,11 +6,11 @@ use std::{fs, io, thread};
 use crate::host::Host;
 use crate::mail::Fate::*;
 use crate::mail::{AMY, BOB, FRIEND, Mail};
-use crate::manual::snippets;
 use crate::postfix_milter::main_cf;
 use crate::scenarios::{self, REJECTED, listed};
 use crate::servers::relay::{self, Relay};
 use crate::servers::{Server, postfix};
+use crate::support::manual::snippets;
 use crate::support::{Site, wait_for, wait_until};
 
 const INBOX: &str = "/var/spool/inbox";

@@ -338,7 +338,7 @@ fn to_sendmail() {
 #[test]
 #[ignore = "needs root, Postfix and Exim"]
 fn to_exim() {
-    let [listen] = crate::manual::snippets("exim", "Turn the listener on");
+    let [listen] = crate::support::manual::snippets("exim", "Turn the listener on");
     let host = exim::host();
     let setting =
         Setting { takes_routes: false, discards_early: true, resolves_recipients: false, ..MILTER };

@@ -2,10 +2,10 @@
 
 use crate::mail::Fate::*;
 use crate::mail::{AMY, BOB, Mail, POSTMASTER};
-use crate::manual::snippets;
 use crate::scenarios::{self, REJECTED, listed};
 use crate::servers::{SMTP_PORT, sendmail};
 use crate::smtp::Session;
+use crate::support::manual::snippets;
 
 pub fn over_tcp() -> String {
     let [filter] = snippets("sendmail", "Milter over TCP");

@@ -5,6 +5,7 @@
 
 pub mod cases;
 pub mod dkim;
+pub mod manual;
 pub mod milter;
 pub mod model;
 pub mod peers;
@@ -235,6 +236,13 @@ pub fn split_reference(reply: &str) -> (&str, &str) {
     parts.unwrap_or_else(|| panic!("{reply:?} ends in no reference"))
 }
 
+pub fn http_get(endpoint: &str, path: &str, accepted_types: &str) -> String {
+    let (mut socket, mut response) = (milter::connect(endpoint), String::new());
+    write!(socket, "GET {path} HTTP/1.1\r\nAccept: {accepted_types}\r\n\r\n").unwrap();
+    socket.read_to_string(&mut response).unwrap();
+    response
+}
+
 /// A list of `user0@list.test` and onwards.
 pub fn numbered_list(numbers: std::ops::Range<usize>) -> String {
     numbers.map(|number| format!("user{number}@list.test\n")).collect()
@@ -304,6 +312,11 @@ impl Daemon<'_> {
     /// Where `milter`, `policy` or `metrics` listens: `inet:127.0.0.1:PORT` or `unix:PATH`.
     pub fn listener(&self, name: &str) -> String {
         self.status()["listeners"][name].as_str().unwrap().into()
+    }
+
+    /// The whole answer of the metrics listener.
+    pub fn get(&self, path: &str, accepted_types: &str) -> String {
+        http_get(&self.listener("metrics"), path, accepted_types)
     }
 
     pub fn milter(&self) -> milter::Milter {

@@ -26,7 +26,8 @@ struct CheckedLines {
     all_accepted: bool,
 }
 
-pub fn run(checker: &Checker<'_>) -> CommandResult {
+/// Each sender gets a line from each checker.
+pub fn run(checkers: &[Checker<'_>]) -> CommandResult {
     let mut input = as_utf8(io::stdin().lock(), BadBytes::Keep);
     let mut buffer = vec![0; READ_BYTES];
     let mut filled = 0;
@@ -42,7 +43,7 @@ pub fn run(checker: &Checker<'_>) -> CommandResult {
         let count = input.read(&mut buffer[filled..])?;
         filled += count;
         let whole = if count == 0 { filled } else { after_last_line(&buffer[..filled]) };
-        for checked in check_in_shares(checker, &buffer[..whole], threads) {
+        for checked in check_in_shares(checkers, &buffer[..whole], threads) {
             io::stdout().write_all(checked.output.as_bytes())?;
             all_accepted &= checked.all_accepted;
         }
@@ -55,42 +56,47 @@ pub fn run(checker: &Checker<'_>) -> CommandResult {
 }
 
 /// Gives each thread about as much of the text, cut between lines.
-fn check_in_shares(checker: &Checker<'_>, text: &[u8], threads: usize) -> Vec<CheckedLines> {
+fn check_in_shares(checkers: &[Checker<'_>], text: &[u8], threads: usize) -> Vec<CheckedLines> {
     let shares = threads.min(text.len() / SHARE_BYTES + 1);
     let share_bytes = text.len() / shares;
     let start = |share| {
         if share == shares { text.len() } else { after_last_line(&text[..share * share_bytes]) }
     };
-    in_parallel(shares, |share| check_lines(checker, &text[start(share)..start(share + 1)]))
+    in_parallel(shares, |share| check_lines(checkers, &text[start(share)..start(share + 1)]))
 }
 
 fn after_last_line(text: &[u8]) -> usize {
     memchr::memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)
 }
 
-fn check_lines(checker: &Checker<'_>, text: &[u8]) -> CheckedLines {
+fn check_lines(checkers: &[Checker<'_>], text: &[u8]) -> CheckedLines {
     let text = lossy_text(text);
     let mut output = String::with_capacity(2 * text.len());
     let mut all_accepted = true;
     let lines = text.split('\n').flat_map(|line| line.split('\r'));
     let lines: Vec<_> = lines.map(str::trim).filter(|line| !line.is_empty()).collect();
-    let unlisted = checker.decide(&mut Message::default(), None);
+    let unlisted: Vec<_> =
+        checkers.iter().map(|it| it.decide(&mut Message::default(), None)).collect();
     let mut addresses = vec![Address::default(); BATCH.min(lines.len())];
     for batch in lines.chunks(BATCH) {
         for (address, raw) in addresses.iter_mut().zip(batch) {
             address.set_from_envelope(&sender_for(raw));
         }
         let senders = &addresses[..batch.len()];
-        let clean = checker.judge.surely_unlisted(senders, checker.recipient.as_ref());
-        for (raw, is_clean) in batch.iter().zip(clean) {
-            if is_clean && raw.len() <= ADDRESS_BYTES {
-                all_accepted &= unlisted.verdict == Verdict::Accept;
-                line::push(&mut output, checker, raw, &unlisted);
-            } else {
-                let mut message = Message::from_sender(&sender_for(raw), Syntax::Smtp);
-                let decision = checker.decide(&mut message, None);
+        let screen = |it: &Checker<'_>| it.judge.surely_unlisted(senders, it.recipient.as_ref());
+        let clean: Vec<_> = checkers.iter().map(screen).collect();
+        for (index, raw) in batch.iter().enumerate() {
+            for ((checker, unlisted), clean) in checkers.iter().zip(&unlisted).zip(&clean) {
+                let judged;
+                let decision = if clean[index] && raw.len() <= ADDRESS_BYTES {
+                    unlisted
+                } else {
+                    let mut message = Message::from_sender(&sender_for(raw), Syntax::Smtp);
+                    judged = checker.decide(&mut message, None);
+                    &judged
+                };
                 all_accepted &= decision.verdict == Verdict::Accept;
-                line::push(&mut output, checker, raw, &decision);
+                line::push(&mut output, checker, raw, decision);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The judge, with the circumstances and the output format that the user asked for.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -15,10 +16,13 @@ pub enum OutputFormat {
     Json,
 }
 
+#[derive(Clone)]
 pub struct Checker<'a> {
     pub config: &'a Config,
-    pub judge: Judge,
+    pub judge: Arc<Judge>,
     pub recipient: Option<Recipient>,
+    /// Other recipients are being checked too, so the output has to tell them apart.
+    pub names_recipient: bool,
     pub client: Option<IpAddr>,
     pub login: String,
     pub time: Option<Timestamp>,

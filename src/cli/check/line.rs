@@ -4,8 +4,9 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::checker::{Checker, OutputFormat};
-use crate::address::NULL_SENDER;
-use crate::config::ListSettings;
+use crate::address::{NULL_SENDER, Recipient};
+use crate::cli::terminal::{push_painted, style_of};
+use crate::config::{Config, ListSettings};
 use crate::rule::{Reply, Rule};
 use crate::text::{Printable, fields, is_bare, lossy_text};
 use crate::verdict::{Decision, Origin, Record};
@@ -32,12 +33,33 @@ pub fn push_rule(out: &mut String, rule: &Rule) {
     }
 }
 
+/// The verdict in plain words, for a note.
+pub fn describe(config: &Config, decision: &Decision) -> String {
+    let mut text = String::from(decision.verdict.name());
+    push_causes(&mut text, decision, list_of(config, decision));
+    text
+}
+
+fn list_of<'a>(config: &'a Config, decision: &Decision) -> Option<&'a ListSettings> {
+    config.list(decision.list()?).ok().map(Arc::as_ref)
+}
+
 pub fn push(out: &mut String, checker: &Checker<'_>, address: &str, decision: &Decision) {
-    let list = decision.list().and_then(|name| checker.config.list(name).ok()).map(Arc::as_ref);
+    let list = list_of(checker.config, decision);
     let address = if address.is_empty() { NULL_SENDER } else { address };
+    let recipient = checker.recipient.as_ref();
     match checker.format {
-        OutputFormat::Text => push_text(out, address, decision, list),
-        OutputFormat::Json => push_json(out, address, decision, list),
+        OutputFormat::Text => {
+            push_printable(out, address);
+            if let Some(recipient) = recipient.filter(|_| checker.names_recipient) {
+                out.push_str(" to ");
+                push_printable(out, &recipient.text());
+            }
+            out.push_str(": ");
+            push_painted(out, style_of(decision.verdict), decision.verdict.name());
+            push_causes(out, decision, list);
+        }
+        OutputFormat::Json => push_json(out, address, recipient, decision, list),
     }
     out.push('\n');
 }
@@ -50,9 +72,7 @@ fn push_printable(out: &mut String, text: &str) {
     }
 }
 
-fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<&ListSettings>) {
-    push_printable(out, address);
-    out.extend([": ", decision.verdict.name()]);
+fn push_causes(out: &mut String, decision: &Decision, list: Option<&ListSettings>) {
     if let Some(matched) = &decision.matched
         && let Some(list) = list
     {
@@ -80,7 +100,13 @@ fn push_text(out: &mut String, address: &str, decision: &Decision, list: Option<
     }
 }
 
-fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<&ListSettings>) {
+fn push_json(
+    out: &mut String,
+    address: &str,
+    recipient: Option<&Recipient>,
+    decision: &Decision,
+    list: Option<&ListSettings>,
+) {
     let reply = decision.reply();
     let file = match list.and_then(ListSettings::file) {
         Some(file) => file.path.to_string_lossy(),
@@ -88,6 +114,7 @@ fn push_json(out: &mut String, address: &str, decision: &Decision, list: Option<
     };
     let record = Record {
         address: address.into(),
+        recipient: recipient.map(Recipient::text).unwrap_or_default(),
         file,
         reply: reply.as_ref().map_or("", Reply::as_str).into(),
         ..Record::of(decision)

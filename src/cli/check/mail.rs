@@ -64,13 +64,16 @@ impl SavedMail {
     }
 
     /// The addresses in From.
-    pub fn authors(&self) -> Vec<Address> {
-        let fields = self.headers.iter();
-        let from = fields.filter(|(name, _)| Origin::of_header(name) == Some(Origin::From));
-        let read = |value| header_addresses(&lossy_text(value), limits::HEADER_ADDRESSES);
-        let mut authors: Vec<_> = from.flat_map(|(_, value)| read(value)).flatten().collect();
+    pub fn authors(&self) -> Result<Vec<Address>, &'static str> {
+        let mut authors = Vec::new();
+        for (name, value) in &self.headers {
+            if Origin::of_header(name) == Some(Origin::From) {
+                let addresses = header_addresses(&lossy_text(value), limits::HEADER_ADDRESSES);
+                authors.extend(addresses.map_err(|_| "its From has too many addresses")?);
+            }
+        }
         authors.dedup();
-        authors
+        Ok(authors)
     }
 
     /// `sender` overrides the mail's own envelope sender.

@@ -1,6 +1,6 @@
 //! `bloomgate check`: judges senders or a saved mail by the lists on disk, as the daemon would.
 //!
-//! It needs no daemon, but says so if one is running that serves other versions.
+//! It needs no daemon, but says so if one is running that has other versions or settings.
 
 mod bulk;
 mod checker;
@@ -26,7 +26,7 @@ use crate::judge::Message;
 use crate::rule::LOGIN_PREFIX;
 use crate::verdict::Verdict;
 pub use checker::{Checker, OutputFormat};
-pub use line::push as push_verdict_line;
+pub use line::describe as describe_verdict;
 pub use mail::SavedMail;
 pub use sender::names_file;
 use sender::{refuse_file_name, sender_for};
@@ -39,9 +39,9 @@ pub struct Args {
     /// Judge a saved mail; its envelope sender is ADDRESS, or else its Return-Path
     #[arg(long, value_name = "FILE")]
     message: Option<PathBuf>,
-    /// Judge mail to this recipient, with any lists and exemptions that apply to it
-    #[arg(long, value_name = "ADDRESS")]
-    recipient: Option<String>,
+    /// Judge mail to this recipient, with any lists and exemptions that apply to it; may be repeated
+    #[arg(long = "recipient", value_name = "ADDRESS")]
+    recipients: Vec<String>,
     /// Judge mail from this IP address
     #[arg(long, value_name = "IP")]
     client: Option<IpAddr>,
@@ -64,34 +64,42 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     compare_with_daemon(config, &versions);
     let checker = Checker {
         config,
-        judge: lists::judge(config, versions, |_| false),
-        recipient: args.recipient.as_ref().map(|to| Recipient::new(to.as_bytes(), Syntax::Smtp)),
+        judge: lists::judge(config, versions, |_| false).into(),
+        recipient: None,
+        names_recipient: args.recipients.len() > 1,
         client: args.client,
         login: args.login.clone().unwrap_or_default(),
         time: args.at,
         format: if args.json { OutputFormat::Json } else { OutputFormat::Text },
     };
+    let for_recipient = |text: &String| Checker {
+        recipient: Some(Recipient::new(text.as_bytes(), Syntax::Smtp)),
+        ..checker.clone()
+    };
+    let mut checkers: Vec<_> = args.recipients.iter().map(for_recipient).collect();
+    if checkers.is_empty() {
+        checkers.push(checker);
+    }
+    let check = |name: &str, message: &dyn Fn() -> Message| {
+        checkers
+            .iter()
+            .try_fold(true, |all, checker| Ok(all & check_one(checker, name, message())?))
+    };
 
     let saved_mail = args.message.as_deref().map(SavedMail::read).transpose()?;
-    if let Some(mail) = &saved_mail
-        && args.addresses.is_empty()
-    {
-        return check_one(&checker, &mail.name(), mail.message(None));
-    }
     if args.addresses.is_empty() {
-        return check_one(
-            &checker,
-            &format!("{LOGIN_PREFIX}{}", checker.login),
-            Message::default(),
-        );
+        return match &saved_mail {
+            Some(mail) => check(&mail.name(), &|| mail.message(None)),
+            None => check(&format!("{LOGIN_PREFIX}{}", checkers[0].login), &Message::default),
+        };
     }
     let mut all_accepted = true;
     for address in &args.addresses {
         let sender = sender_for(address);
         all_accepted &= match &saved_mail {
-            Some(mail) => check_one(&checker, address, mail.message(Some(&sender)))?,
-            None if address == "-" => bulk::run(&checker)?,
-            None => check_one(&checker, address, Message::from_sender(&sender, Syntax::Smtp))?,
+            Some(mail) => check(address, &|| mail.message(Some(&sender)))?,
+            None if address == "-" => bulk::run(&checkers)?,
+            None => check(address, &|| Message::from_sender(&sender, Syntax::Smtp))?,
         };
     }
     Ok(all_accepted)
@@ -124,6 +132,11 @@ fn compare_with_daemon(config: &Config, versions: &lists::Versions) {
     let Ok(status) = control::status(&config.state_dir, Duration::from_millis(500)) else {
         return;
     };
+    if status.release != env!("CARGO_PKG_VERSION") {
+        note(format!("the daemon runs release {}; restart it", status.release));
+    } else if status.settings != config.settings_id {
+        note("the daemon runs other settings than those judged by here; run `bloomgate reload`");
+    }
     for (list, blocklist) in versions {
         let name = &*list.name;
         let Some(served) = status.lists.iter().find(|served| served.name == name) else {

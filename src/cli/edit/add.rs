@@ -141,7 +141,7 @@ impl EntryArgs {
 
 /// An entry for the one address in the mail's From, and for no other, whatever that holds.
 fn author_of(path: &Path, options: &Options) -> Result<String, Failure> {
-    let authors = SavedMail::read(path)?.authors();
+    let authors = SavedMail::read(path)?.authors().map_err(|cause| file_error(path, cause))?;
     let [author] = &authors[..] else {
         let names: Vec<_> = authors.iter().map(ToString::to_string).collect();
         let cause = if names.is_empty() {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::address::{Recipient, Syntax};
-use crate::cli::check::{Checker, OutputFormat, push_verdict_line};
+use crate::cli::check::{Checker, OutputFormat, describe_verdict};
 use crate::cli::{lists, note};
 use crate::config::{Config, ListSettings};
 use crate::edit::Key;
@@ -37,8 +37,9 @@ impl<'a> Verdicts<'a> {
             .ok()?;
         let checker = Checker {
             config,
-            judge: lists::judge(config, versions, |_| false),
+            judge: lists::judge(config, versions, |_| false).into(),
             recipient: None,
+            names_recipient: false,
             client,
             login: String::new(),
             time: None,
@@ -78,12 +79,12 @@ impl<'a> Verdicts<'a> {
         if (decision.verdict == Verdict::Accept) == (wanted == Wanted::Accepted) {
             return true;
         }
-        let mut text = String::from(match wanted {
-            Wanted::Accepted => "still blocked: ",
-            Wanted::Blocked => "still let through: ",
-        });
-        push_verdict_line(&mut text, &self.checker, &key.text, &decision);
-        note(text.trim_end());
+        let outcome = match wanted {
+            Wanted::Accepted => "still blocked",
+            Wanted::Blocked => "still let through",
+        };
+        let verdict = describe_verdict(self.checker.config, &decision);
+        note(format!("{outcome}: {}: {verdict}", key.text));
         false
     }
 }

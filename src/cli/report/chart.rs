@@ -6,20 +6,19 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::cli::terminal::{self, HEADING, painted, push_painted, style_of};
 use crate::text::grouped;
 use crate::verdict::Verdict;
 
 const MAX_ROWS: i64 = 24;
 const DAY_MINUTES: i64 = 24 * 60;
 const ROW_MINUTES: [i64; 12] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, DAY_MINUTES];
-/// The time, the gaps, and room for both parts of a bar to be rounded up.
-const FIXED_COLUMNS: usize = 27;
+const TIME_COLUMNS: usize = 18;
+const PIPED_COLUMNS: usize = 80;
+const MAX_BAR_COLUMNS: usize = 80;
 
-#[derive(Clone, Copy, Default)]
-struct Bar {
-    accepted: u64,
-    other: u64,
-}
+/// A count for each verdict.
+type Bar = [u64; Verdict::ALL.len()];
 
 #[derive(Default)]
 pub struct Chart {
@@ -29,12 +28,7 @@ pub struct Chart {
 
 impl Chart {
     pub fn add(&mut self, time: Timestamp, verdict: Verdict) {
-        let bar = self.minutes.entry(time.as_second().div_euclid(60)).or_default();
-        if verdict == Verdict::Accept {
-            bar.accepted += 1;
-        } else {
-            bar.other += 1;
-        }
+        self.minutes.entry(time.as_second().div_euclid(60)).or_default()[verdict as usize] += 1;
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -53,30 +47,58 @@ impl Chart {
         let mut bars = vec![Bar::default(); (row_of(last) - first_row + 1) as usize];
         for (&minute, counts) in &self.minutes {
             let bar = &mut bars[(row_of(minute) - first_row) as usize];
-            bar.accepted += counts.accepted;
-            bar.other += counts.other;
+            bar.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
         }
 
-        let longest = bars.iter().map(|bar| bar.accepted + bar.other).max().unwrap_or(1);
-        let digits = grouped(longest).len().max("accepted".len());
-        let room = (terminal_columns() - 2 * digits - FIXED_COLUMNS) as u64;
-        let length = |count: u64| (count * room).div_ceil(longest) as usize;
-        let heading = format!("Time ({})", local(last).strftime("%Z"));
-        writeln!(
-            out,
-            "\n{heading:<18}  {:>digits$}  {:>digits$}  █ other  ░ accepted",
-            "accepted", "other"
-        )?;
+        let columns = terminal::columns().unwrap_or(PIPED_COLUMNS);
+        let shown = count_columns(&bars, columns - TIME_COLUMNS);
+        let used = TIME_COLUMNS + shown.iter().map(|(_, width)| width + 2).sum::<usize>();
+        // Each part of a bar may be rounded up.
+        let room = columns.saturating_sub(used + 2 + Verdict::ALL.len()).min(MAX_BAR_COLUMNS);
+        let longest = bars.iter().map(|bar| bar.iter().sum()).max().unwrap_or(1);
+
+        let time = format!("Time ({})", local(last).strftime("%Z"));
+        let mut heading = format!("{time:<TIME_COLUMNS$}");
+        for (verdict, width) in &shown {
+            heading += &format!("  {:>width$}", verdict.name());
+        }
+        writeln!(out, "\n{}", painted(HEADING, &heading))?;
         for (row, bar) in (first_row..).zip(bars) {
-            let start = local(row * step - offset).strftime("%Y-%m-%d %H:%M");
-            let accepted = grouped(bar.accepted);
-            let other = grouped(bar.other);
-            let drawn = "█".repeat(length(bar.other)) + &"░".repeat(length(bar.accepted));
-            let line = format!("  {start}  {accepted:>digits$}  {other:>digits$}  {drawn}");
-            writeln!(out, "{}", line.trim_end())?;
+            let mut line = format!("  {}", local(row * step - offset).strftime("%Y-%m-%d %H:%M"));
+            for (verdict, width) in &shown {
+                line += &format!("  {:>width$}", grouped(bar[*verdict as usize]));
+            }
+            writeln!(out, "{}", format!("{line}  {}", drawn(bar, room, longest)).trim_end())?;
         }
         Ok(())
     }
+}
+
+/// Each verdict that occurs, with its width, for as many as fit. The most severe come first.
+fn count_columns(bars: &[Bar], mut room: usize) -> Vec<(Verdict, usize)> {
+    let mut shown = Vec::new();
+    for verdict in Verdict::ALL.into_iter().rev() {
+        let most = bars.iter().map(|bar| bar[verdict as usize]).max().unwrap_or(0);
+        let width = grouped(most).len().max(verdict.name().len());
+        if most > 0 && width + 2 <= room {
+            room -= width + 2;
+            shown.push((verdict, width));
+        }
+    }
+    shown
+}
+
+/// Accepted mail is the light part.
+fn drawn(bar: Bar, room: usize, longest: u64) -> String {
+    let mut text = String::new();
+    for verdict in Verdict::ALL.into_iter().rev() {
+        let length = (bar[verdict as usize] * room as u64).div_ceil(longest) as usize;
+        let block = if verdict == Verdict::Accept { "░" } else { "█" };
+        if length > 0 {
+            push_painted(&mut text, style_of(verdict), &block.repeat(length));
+        }
+    }
+    text
 }
 
 /// The shortest round length of a row that shows this many minutes in few enough rows.
@@ -88,11 +110,4 @@ fn row_minutes(minutes: i64) -> i64 {
     }
     let days = minutes / DAY_MINUTES / MAX_ROWS + 1;
     days * DAY_MINUTES
-}
-
-fn terminal_columns() -> usize {
-    match rustix::termios::tcgetwinsize(io::stdout()) {
-        Ok(size) => usize::from(size.ws_col).clamp(60, 120),
-        Err(_) => 80,
-    }
 }

@@ -40,3 +40,12 @@ pub fn record(payload: &str) -> Option<Record<'_>> {
     // `check --json` writes records too, but without a time.
     if record.time.is_some() { Some(record) } else { None }
 }
+
+/// Splits a field at the commas outside quotes.
+pub fn split_addresses(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    text.split(move |c| {
+        is_quoted ^= c == '"';
+        c == ',' && !is_quoted
+    })
+}

@@ -3,6 +3,7 @@
 //! Lines that are not verdicts are passed over. A log that cannot be read is an error.
 
 mod chart;
+mod display;
 mod line;
 mod logs;
 mod ranking;
@@ -21,7 +22,7 @@ use super::lists;
 use super::result::{CommandResult, Failure, note};
 use crate::config::{Config, Setup};
 use crate::rule::parse_network;
-use crate::text::{Printable, counted, fields};
+use crate::text::{counted, fields};
 use crate::verdict::{Reference, Verdict};
 pub use replay::{Baseline, Replay};
 pub use selection::parse_since;
@@ -171,7 +172,7 @@ impl LogReport {
                 lines.truncate(RECENT_LINES - 1);
                 lines.push_front(payload.to_string());
             }
-            Output::AllLines => writeln!(out, "{}", Printable(&payload))?,
+            Output::AllLines => display::write_line(out, &payload, &record)?,
             Output::Json => {
                 let mut json = Vec::new();
                 fields::push_json(&mut json, &record);
@@ -209,8 +210,8 @@ impl LogReport {
         match &self.output {
             Output::Summary | Output::Json | Output::Replay(_) => {}
             Output::RecentLines(lines) => {
-                for line in lines.iter().rev() {
-                    writeln!(out, "{}", Printable(line))?;
+                for text in lines.iter().rev() {
+                    display::write_line(out, text, &line::record(text).unwrap_or_default())?;
                 }
                 writeln!(out)?;
             }

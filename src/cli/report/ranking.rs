@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::io::{self, Write};
 
+use crate::cli::terminal::{self, HEADING, fitted, painted};
 use crate::text::{Printable, grouped, shortened};
 
 const TOP: usize = 10;
@@ -72,9 +73,13 @@ impl Ranking {
             _ => format!("≥{}", grouped(count.seen)),
         };
         let width = top.iter().map(|(_, count)| figure(count).chars().count()).max().unwrap_or(0);
-        writeln!(out, "\n{title}")?;
+        writeln!(out, "\n{}", painted(HEADING, title))?;
         for (name, count) in top {
-            writeln!(out, "  {:>width$}  {}", figure(count), Printable(&shortened(name, 100)))?;
+            let name = match terminal::columns() {
+                Some(columns) => fitted(name, columns - width - 4),
+                None => Printable(&shortened(name, 100)).to_string(),
+            };
+            writeln!(out, "  {:>width$}  {name}", figure(count))?;
         }
         if self.most_forgotten > 0 {
             let others = rest.iter().map(|(_, count)| count.at_most());
@@ -96,7 +101,7 @@ mod tests {
     fn shown(ranking: &Ranking) -> String {
         let mut out = Vec::new();
         ranking.write(&mut out, "Top").unwrap();
-        String::from_utf8(out).unwrap()
+        anstream::adapter::strip_str(std::str::from_utf8(&out).unwrap()).to_string()
     }
 
     #[test]

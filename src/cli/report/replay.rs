@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::line::split_addresses;
 use super::ranking::Ranking;
 use crate::address::{Recipient, Syntax};
 use crate::judge::{Judge, Message};
@@ -80,7 +81,7 @@ impl Replay {
 
     pub fn add(&mut self, record: &Record<'_>, out: &mut impl Write) -> io::Result<()> {
         self.unknown += record.more_recipients.unwrap_or(0);
-        for recipient in recipients(&record.recipient) {
+        for recipient in split_addresses(&record.recipient) {
             let Some([old, new]) = self.outcomes(record, recipient) else {
                 self.unknown += 1;
                 continue;
@@ -169,15 +170,6 @@ impl Replay {
         self.rules.write(out, "Top rules")?;
         self.senders.write(out, "Top senders")
     }
-}
-
-/// Splits at the commas outside quotes.
-fn recipients(text: &str) -> impl Iterator<Item = &str> {
-    let mut is_quoted = false;
-    text.split(move |c| {
-        is_quoted ^= c == '"';
-        c == ',' && !is_quoted
-    })
 }
 
 fn decide(judge: &Judge, record: &Record<'_>, recipient: &str) -> Decision {

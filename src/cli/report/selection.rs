@@ -1,14 +1,13 @@
 //! Which verdicts the options of `report` ask for.
 
-use std::net::IpAddr;
-
 use ipnet::IpNet;
 use jiff::{Span, Timestamp, Zoned, civil};
 use wildmatch::WildMatch;
 
+use super::line::split_addresses;
 use crate::address::Address;
 use crate::config::parse_key_set;
-use crate::rule::KeySet;
+use crate::rule::{KeySet, is_client_in};
 use crate::verdict::{Record, Verdict};
 
 /// A verdict must meet each condition that is set.
@@ -35,15 +34,12 @@ impl Selection {
     }
 
     pub fn includes(&self, record: &Record<'_>) -> bool {
-        let is_client = |network: IpNet| {
-            record.client.parse().is_ok_and(|it: IpAddr| network.contains(&it.to_canonical()))
-        };
         let is_sender = |it: &AddressQuery| it.is_in(&record.sender) || it.is_in(&record.from);
         self.since.is_none_or(|since| record.time.is_some_and(|time| time >= since))
             && self.reference.as_ref().is_none_or(|reference| record.reference == *reference)
             && self.queue_id.as_ref().is_none_or(|id| record.queue_id == *id)
             && (self.verdicts.is_empty() || self.verdicts.contains(&record.verdict))
-            && self.client.is_none_or(is_client)
+            && self.client.is_none_or(|network| is_client_in(&record.client, &[network]))
             && self.sender.as_ref().is_none_or(is_sender)
             && self.recipient.as_ref().is_none_or(|it| it.is_in(&record.recipient))
     }
@@ -69,10 +65,7 @@ impl AddressQuery {
     fn is_in(&self, addresses: &str) -> bool {
         match self {
             Self::Glob(glob) => glob.matches(addresses),
-            // The whole is tried too, since a quoted local part may hold a comma.
-            Self::Entry(keys) => {
-                addresses.split(',').any(|raw| is_listed(keys, raw)) || is_listed(keys, addresses)
-            }
+            Self::Entry(keys) => split_addresses(addresses).any(|raw| is_listed(keys, raw)),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::chart::Chart;
 use super::ranking::Ranking;
+use crate::cli::terminal::wrapped;
 use crate::text::{counted, grouped};
 use crate::verdict::{Record, Verdict};
 
@@ -15,6 +16,7 @@ pub struct VerdictSummary {
     senders: Ranking,
     lists: Ranking,
     dry_runs: Ranking,
+    dry_run_lists: Ranking,
 }
 
 impl VerdictSummary {
@@ -29,6 +31,14 @@ impl VerdictSummary {
         let rule = || format!("{} (list {})", record.rule, record.list);
         if !record.dry_run_list.is_empty() {
             self.dry_runs.add(&format!("{} (list {})", record.dry_run_rule, record.dry_run_list));
+        }
+        if record.dry_run_lists.is_empty() {
+            let only = if record.dry_run { &record.list } else { &record.dry_run_list };
+            if !only.is_empty() {
+                self.dry_run_lists.add(only);
+            }
+        } else {
+            record.dry_run_lists.split(',').for_each(|list| self.dry_run_lists.add(list));
         }
         if record.dry_run {
             self.dry_runs.add(&rule());
@@ -49,11 +59,13 @@ impl VerdictSummary {
                 counts.push(format!("{} {}", grouped(count), verdict.name()));
             }
         }
-        writeln!(out, "{}: {}", counted(self.total(), "verdict", "verdicts"), counts.join(", "))?;
+        let total = counted(self.total(), "verdict", "verdicts");
+        writeln!(out, "{}", wrapped(&format!("{total}: {}", counts.join(", ")), 0))?;
         self.chart.write(out)?;
         self.rules.write(out, "Top rules")?;
         self.senders.write(out, "Top senders not accepted")?;
         self.lists.write(out, "Top lists")?;
-        self.dry_runs.write(out, "Top dry-run matches")
+        self.dry_runs.write(out, "Top dry-run matches")?;
+        self.dry_run_lists.write(out, "Top dry-run lists")
     }
 }

@@ -2,6 +2,7 @@
 
 mod preview;
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -11,11 +12,12 @@ use jiff::Timestamp;
 
 use super::report::parse_since;
 use super::{CommandResult, Failure, file_error, lists, note, reload};
+use crate::blocklist::Blocklist;
 use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::control;
 use crate::limits::LIST_BYTES;
 use crate::load::replace::{Approval, EditableList, LockedList, OldFile};
-use crate::load::{Complaints, LoadError, Refusal, Version, admit};
+use crate::load::{Complaints, LoadError, Refusal, UpdateHistory, UpdateRefusal, Version, admit};
 use crate::text::{Printable, counted};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -49,10 +51,15 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     } else {
         copy_unpacked(File::open(source).map_err(|error| file_error(source, error))?, draft.file())
     };
-    copied.map_err(|error| file_error(source, error))?;
 
     let locked = lists::lock(file)?;
     let current = lists::on_disk(config, list).ok();
+    let record_refusal = |cause: &dyn Display| {
+        if !args.dry_run {
+            record_refusal(config, list, file, current.as_ref(), cause);
+        }
+    };
+    copied.inspect_err(|error| record_refusal(error)).map_err(|error| file_error(source, error))?;
     let loaded = lists::load_other(file, draft.file(), current.as_ref());
     let refusal = match &loaded {
         Ok(version) => {
@@ -60,7 +67,10 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
             admit::download_refusal(file, saved.as_ref(), current.as_ref(), version)
         }
         Err(LoadError::Refused(refusal)) => Some(refusal.clone()),
-        Err(error) => return Err(Failure::Message(error.describe(source))),
+        Err(error) => {
+            record_refusal(error);
+            return Err(Failure::Message(error.describe(source)));
+        }
     };
     let is_meant = match (&refusal, &current, &loaded) {
         _ if args.force => true,
@@ -72,8 +82,12 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     let refusal = refusal.filter(|_| !is_meant);
     if args.dry_run {
         drop(locked);
-        if let Ok(download) = &loaded {
-            preview::show(config, list, current.as_ref(), download, args.since)?;
+        match &loaded {
+            Ok(download) => preview::show(config, list, current.as_ref(), download, args.since)?,
+            Err(error) if is_meant => {
+                note(format!("{}; the daemon would not serve it", error.describe(source)))
+            }
+            Err(_) => {}
         }
         if let Some(refusal) = &refusal {
             note(format!("{}: would be refused: {refusal}", source.display()));
@@ -81,6 +95,7 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
         return Ok(refusal.is_none());
     }
     if let Some(refusal) = refusal {
+        record_refusal(&refusal);
         note(format!(
             "{}: refused: {refusal}. List {} is unchanged; --force overrides this",
             source.display(),
@@ -95,7 +110,28 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     };
     let is_unchanged = matches!((&current, &loaded), (Some(old), Ok(new)) if old.id() == new.id());
     locked.replace(draft, approval, if is_unchanged { OldFile::Drop } else { OldFile::Keep })?;
+    record(file, &UpdateHistory { last_good: Some(Timestamp::now()), refusal: None });
     show_outcome(config, list, locked, loaded.as_ref().ok())
+}
+
+fn record_refusal(
+    config: &Config,
+    list: &ListSettings,
+    file: &ListFile,
+    current: Option<&Version>,
+    cause: &dyn Display,
+) {
+    let version = current.map_or(Blocklist::NO_VERSION, Version::id).into();
+    let refusal = Some(UpdateRefusal { version, cause: cause.to_string() });
+    record(file, &UpdateHistory { refusal, ..UpdateHistory::read(&file.path) });
+    // Only so that `status` shows it at once.
+    let _ = control::reload(&config.state_dir, Some(&list.name));
+}
+
+fn record(list: &ListFile, history: &UpdateHistory) {
+    if let Err(error) = history.write(&list.path) {
+        note(format!("`status` will not show this update: {error}"));
+    }
 }
 
 /// True if the feed's last update was the mistake, and this download repairs it.

@@ -9,7 +9,7 @@ use crate::parse::Format;
 use crate::rule::Action;
 use crate::verdict::Origin;
 
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RawList {
     pub name: Option<String>,
@@ -31,7 +31,7 @@ pub struct RawList {
     pub publish: Option<bool>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
     File,
     Redis,

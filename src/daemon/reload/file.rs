@@ -18,7 +18,7 @@ use crate::blocklist::Blocklist;
 use crate::config::ListFile;
 use crate::daemon::os::{self, Lease};
 use crate::load::admit::{self, Admission, Fallback};
-use crate::load::{LoadError, LoadProgress, Loader, Refusal, Stamp, Version};
+use crate::load::{LoadError, LoadProgress, Loader, Refusal, Stamp, UpdateHistory, Version};
 use crate::store::disk::Workspace;
 
 /// How soon a list that waits its turn asks again.
@@ -55,6 +55,10 @@ impl Reloader for FileReloader {
             self.reread_at = None;
             self.state = self.state.reread(now);
         }
+        // `update` asks for a reload, but a feed's job may run as a user who cannot.
+        if is_forced || self.list.options.feed {
+            served.set_updates(UpdateHistory::read(&self.list.path));
+        }
         let activity = self.watch.activity();
         if self.is_restored && self.state.is_at_rest(Stamp::of(&self.list.path).ok(), activity) {
             self.watch.rest(activity);
@@ -79,7 +83,8 @@ impl Reloader for FileReloader {
                 let progress = LoadProgress::default();
                 let workspace = Workspace::State(folder);
                 let loader = Loader { list: &list, workspace, progress: &progress };
-                self.advance(&ListContext { loader, folder, saver: &storage.saver, served })
+                let Storage { saver, hits, .. } = &*storage;
+                self.advance(&ListContext { loader, folder, saver, hits, served })
             }
             Err(error) => {
                 served.set_failure(Some(LoadError::State(error).describe(&storage.path)));

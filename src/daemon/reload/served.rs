@@ -12,6 +12,7 @@ use super::pool::Waker;
 use crate::blocklist::{Blocklist, CurrentVersion};
 use crate::config::{Config, ListSettings};
 use crate::daemon::status::{ListReport, ListStatus};
+use crate::load::UpdateHistory;
 use crate::protocol::policy::UNSIGNED_OVER_POLICY;
 use crate::text::counted;
 
@@ -42,6 +43,16 @@ struct Condition {
     /// The last good version, to be served if the first load never ends.
     standby: Option<(Arc<Blocklist>, Timestamp)>,
     publisher: Option<Waker>,
+    updates: UpdateHistory,
+}
+
+impl Condition {
+    fn show_updates(&mut self) {
+        let status = &mut self.report.status;
+        status.last_update = self.updates.last_good;
+        let refusal = self.updates.refusal.as_ref().filter(|it| it.version == status.version);
+        status.update_failure = refusal.map(|refusal| refusal.cause.clone());
+    }
 }
 
 pub struct ServedList {
@@ -106,11 +117,13 @@ impl ServedList {
         condition.report.is_serving = true;
         let status = &mut condition.report.status;
         status.entries = summary.entries;
+        status.feed = summary.feed;
         status.loaded = loaded;
         status.false_positive_rate = rate;
         status.version.clone_from(&summary.version);
         status.filter_bytes = filter_bytes.sum();
         status.reloads += u64::from(is_new);
+        condition.show_updates();
         condition.publisher.iter().for_each(Waker::wake);
         // Freeing a version can take long, so it is done without the lock.
         let _standby = condition.standby.take();
@@ -134,6 +147,12 @@ impl ServedList {
         let mut condition = self.condition.lock();
         condition.publisher = publisher;
         condition.report.status.publish_failure = None;
+    }
+
+    pub fn set_updates(&self, updates: UpdateHistory) {
+        let mut condition = self.condition.lock();
+        condition.updates = updates;
+        condition.show_updates();
     }
 
     pub fn set_warnings(&self, warnings: Vec<String>, skipped_lines: u64) {

@@ -20,14 +20,11 @@ use super::served::ServedList;
 use super::versions::Storage;
 use super::watch::Watch;
 use crate::config::{Config, ListSettings, Setup, Source};
+use crate::daemon::obstacles::check_descriptors;
 use crate::daemon::status::{ListReport, ReloadReport};
 use crate::daemon::{StartError, os};
 use crate::fleet::Channel;
 use crate::load::{list_folder, remove_former_folders};
-use crate::text::grouped;
-
-/// Descriptors for the sockets, the logs and the loads under way.
-const SPARE_DESCRIPTORS: usize = 40;
 
 struct RunningList {
     source: Source,
@@ -73,8 +70,8 @@ impl Supervisor {
                 report.needs_restart = keys_needing_restart(&self.config, &new);
                 let old = self.config.clone();
                 let redis = old.redis.clone().or(new.redis);
-                let Config { matching, dns_servers, lists, .. } = new;
-                let config = Config { matching, dns_servers, lists, redis, ..old };
+                let Config { matching, dns_servers, lists, settings_id, .. } = new;
+                let config = Config { matching, dns_servers, lists, settings_id, redis, ..old };
                 self.apply(config).map_err(|error| error.to_string())
             }
             Err(error) => Err(error.to_string()),
@@ -160,6 +157,7 @@ impl Supervisor {
         let files = lists.iter().filter(|list| list.file().is_some()).count();
         let in_redis = lists.iter().filter(|list| uses_redis(list)).count();
         self.lists.workers.set_list_counts(files, in_redis);
+        self.lists.hits.forget_other_lists(&self.config);
         self.storages.retain(|_, storage| storage.strong_count() > 0);
         if let Err(error) = remove_former_folders(state_dir, lists) {
             tracing::warn!("cannot delete what was saved for a list's former source: {error}");
@@ -196,7 +194,8 @@ impl Supervisor {
             return Ok(storage);
         }
         let saver = Saver::new(self.lists.workers.clone())?;
-        let storage = Arc::new(Storage { path: path.clone(), folder: None.into(), saver });
+        let hits = self.lists.hits.clone();
+        let storage = Arc::new(Storage { path: path.clone(), folder: None.into(), saver, hits });
         self.storages.insert(path, Arc::downgrade(&storage));
         Ok(storage)
     }
@@ -251,22 +250,6 @@ fn uses_redis(list: &ListSettings) -> bool {
 
 fn open_channel(config: &Config, list: &ListSettings) -> Result<Channel, StartError> {
     Channel::open(config, list).map_err(StartError::Config)
-}
-
-/// Each list keeps a file or a connection open, and a published one both.
-fn check_descriptors(config: &Config) -> Result<(), StartError> {
-    let published = config.lists.iter().filter(|list| list.publish).count();
-    let needed = config.lists.len() + published + SPARE_DESCRIPTORS;
-    let limit = os::raise_file_limit();
-    if needed <= limit {
-        return Ok(());
-    }
-    let [needed, limit] = [needed, limit].map(|count| grouped(count as u64));
-    let cause = format!(
-        "these lists need {needed} open files, and the limit is {limit}; \
-         raise it with LimitNOFILE= or `ulimit -n`"
-    );
-    Err(StartError::config(config, "list", cause))
 }
 
 /// The error for a list that has no version to serve.

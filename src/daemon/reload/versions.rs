@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use super::read::source_len;
 use super::saver::{Order, Saver};
 use super::served::ServedList;
+use crate::daemon::hit_counter::HitCounter;
+use crate::hits::{Revision, VersionText};
 use crate::load::admit::{self, LastGood};
 use crate::load::{Complaints, LoadError, Loader, Saved, Version};
 use crate::store::disk::StateFolder;
@@ -21,6 +23,7 @@ pub struct Storage {
     /// Held for a whole step. `None` until a step opens it, since that may wait for a disk.
     pub folder: Mutex<Option<StateFolder>>,
     pub saver: Saver,
+    pub hits: Arc<HitCounter>,
 }
 
 impl Storage {
@@ -37,6 +40,7 @@ pub struct ListContext<'a> {
     pub loader: Loader<'a>,
     pub folder: &'a StateFolder,
     pub saver: &'a Saver,
+    pub hits: &'a HitCounter,
     pub served: &'a Arc<ServedList>,
 }
 
@@ -69,6 +73,14 @@ impl Good {
     }
 
     pub fn last_good(&self) -> Option<LastGood<'_>> {
+        match self {
+            Self::None => None,
+            Self::Stale(saved) => Some(saved.as_ref().into()),
+            Self::Ready(version) => Some(version.into()),
+        }
+    }
+
+    fn text(&self) -> Option<VersionText<'_>> {
         match self {
             Self::None => None,
             Self::Stale(saved) => Some(saved.as_ref().into()),
@@ -110,12 +122,12 @@ impl Good {
             && !self.is_broken()
             && context.folder.is_committed()
         {
-            serve(context, saved);
+            serve(context, saved, None);
             return Ok(());
         }
         let commit = version.stage(context.folder, context.loader.list)?;
         let bytes = source_len(&version);
-        serve(context, &version);
+        serve(context, &version, self.text());
         let retired = match std::mem::replace(self, Self::Ready(version)) {
             Self::Ready(retired) => Some(retired),
             Self::None | Self::Stale(_) => None,
@@ -147,14 +159,15 @@ impl Good {
         if let Self::Ready(version) = self
             && !context.served.is_serving()
         {
-            serve(context, version);
+            serve(context, version, None);
         }
     }
 }
 
-fn serve(context: &ListContext<'_>, version: &Version) {
-    let ListContext { served, loader, .. } = context;
+fn serve(context: &ListContext<'_>, version: &Version, former: Option<VersionText<'_>>) {
+    let ListContext { served, loader, hits, .. } = context;
     let is_new = served.serve(version.blocklist.clone(), version.loaded);
+    hits.revise(served.name(), Revision::between(former, &version.store));
     let Ok(complaints) = Complaints::of(version, Complaints::USUALLY_SHOWN) else { return };
     let warnings = complaints.summed_up(&loader.list.path);
     if is_new {

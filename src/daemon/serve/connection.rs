@@ -163,6 +163,7 @@ impl<P: Session> Connection<P> {
             }
             self.shared.log.verdict(self.session.message(), &answer, group);
             self.shared.counters.record(&group.decision, latency);
+            self.shared.lists.hits.record(&group.decision);
         }
         self.session.finish(question, &answer);
         Ok(())

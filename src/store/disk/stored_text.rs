@@ -2,6 +2,7 @@
 //!
 //! Each chunk is checked against its hash whenever it is read.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -201,6 +202,21 @@ impl StoredText {
         runs.into_iter().flat_map(|(part, run)| {
             (run.first..run.first + run.count).map(|index| part.place(run, index))
         })
+    }
+
+    /// The chunks that another text lacks, in file order.
+    pub fn chunks_not_in(&self, other: &Self) -> Vec<PlacedChunk<'_>> {
+        let mut ours: Vec<_> = self.chunks().collect();
+        let mut theirs: Vec<_> = other.chunks().map(|placed| placed.hash()).collect();
+        // An edit leaves little between the equal ends, so little has to be hashed.
+        while ours.last().is_some_and(|last| theirs.last() == Some(&last.hash())) {
+            ours.pop();
+            theirs.pop();
+        }
+        let equal =
+            ours.iter().zip(&theirs).take_while(|(our, their)| our.hash() == **their).count();
+        let shared: HashSet<_> = theirs[equal..].iter().collect();
+        ours[equal..].iter().filter(|placed| !shared.contains(&placed.hash())).copied().collect()
     }
 
     pub(super) fn reader(&self) -> impl Read + Send {

@@ -143,3 +143,37 @@ fn it_says_when_the_daemon_serves_something_else() {
     site.run(&["check", "user1@list.test"]).assert(1, &["using the last good version"]);
     site.run(&["check", "a@new.test", "--state-dir", "none"]).assert(2, &["HTML page"]);
 }
+
+#[test]
+fn each_recipient_gets_a_verdict() {
+    let site = Site::with_list("junk.test to=amy@our.test\n");
+    let both = ["check", "--recipient", "amy@our.test", "--recipient", "bob@our.test"];
+    let verdicts = ["a@junk.test to amy@our.test: reject", "a@junk.test to bob@our.test: accept"];
+    site.run(&[&both[..], &["a@junk.test"]].concat()).assert(1, &verdicts);
+    let bulk =
+        |args: &[&str]| site.run_with_input(&[&both, args].concat(), b"a@junk.test\nb@ok.test\n");
+    bulk(&["-"]).assert(1, &verdicts);
+    let json = bulk(&["-", "--json"]).stdout;
+    let lines = json.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let pairs: Vec<_> =
+        lines.map(|line| format!("{} {}", line["recipient"], line["verdict"])).collect();
+    assert_eq!(
+        pairs.join(" ").replace('"', "").replace("@our.test", ""),
+        "amy reject bob accept amy accept bob accept"
+    );
+}
+
+#[test]
+fn check_says_when_the_daemon_runs_other_settings() {
+    let site = Site::with_list("junk.test\n");
+    let _daemon = site.start();
+    let differs = || site.run(&["check", "a@junk.test"]).stderr.contains("other settings");
+    site.append("bloomgate.toml", "# Only a comment\n");
+    assert!(!differs());
+    for settings in ["dry_run = true", "[match]\nexempt_clients = ['192.0.2.1']"] {
+        site.configure(&format!("[[list]]\nname = 'local'\npath = 'list.txt'\n{settings}"));
+        assert!(differs());
+        site.run(&["reload"]).assert(0, &[]);
+        assert!(!differs());
+    }
+}
