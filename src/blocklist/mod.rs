@@ -46,7 +46,7 @@ pub struct Blocklist {
     /// Differs between any two instances, even of equal text under different settings.
     pub serial: u64,
     pub summary: VersionSummary,
-    /// A key is ruled out when every one of these rules it out.
+    /// A key is ruled out when every one of these rules it out, and the store has not added it.
     pub filters: Vec<Arc<BloomFilter>>,
     pub patterns: Patterns,
     pub store: Store,
@@ -101,6 +101,10 @@ impl Blocklist {
         Self::new(summary, Vec::new(), Patterns::default(), Store::Empty)
     }
 
+    pub fn filter_bytes(&self) -> u64 {
+        self.filters.iter().map(|filter| filter.as_bytes().len() as u64).sum()
+    }
+
     /// True if some entry may have `to=`.
     pub fn has_scopes(&self) -> bool {
         !self.summary.kinds.scopes.is_empty()
@@ -109,6 +113,7 @@ impl Blocklist {
     fn might_hold(&self, stored_key: &[u8]) -> bool {
         let hash = KeyHash::of(stored_key);
         self.filters.iter().any(|filter| filter.might_contain(hash))
+            || self.store.may_have_added(stored_key)
     }
 
     fn patterns_of(&self, scope: Option<&str>) -> Option<ScopePatterns<'_>> {
@@ -284,8 +289,9 @@ impl Blocklist {
         let mut buffers = KeyBuffers::default();
         for (index, address) in addresses.iter().enumerate() {
             for_each_key(address, kinds, &mut buffers.key, |kind, key| {
-                hashes
-                    .push(KeyHash::of(ScopedKey { kind, key, scope }.stored(&mut buffers.stored)));
+                let stored = ScopedKey { kind, key, scope }.stored(&mut buffers.stored);
+                clean[index] &= !self.store.may_have_added(stored);
+                hashes.push(KeyHash::of(stored));
                 owners.push(index);
             });
             if let Some(patterns) = &patterns {

@@ -7,7 +7,7 @@ use super::{Failure, note};
 use crate::blocklist::{Blocklist, CurrentVersion};
 use crate::config::{Config, ListFile, ListSettings};
 use crate::daemon::{progress, raise_file_limit};
-use crate::fleet::{Channel, Publication};
+use crate::fleet::{Channel, Following, SavedCopy};
 use crate::judge::Judge;
 use crate::load::admit::{self, Fallback};
 use crate::load::replace::{EditableList, LockedList, path_of};
@@ -72,20 +72,18 @@ pub fn feed_refusal(config: &Config, list: &ListSettings, version: &Version) -> 
 
 /// What Redis holds now, or else what the daemon last took from it.
 pub fn followed(config: &Config, list: &ListSettings) -> Result<Arc<Blocklist>, Failure> {
-    let channel = Channel::open(config, list)?;
-    let fetched =
-        channel.require_current().and_then(|current| Publication::fetch(&channel, &current.id));
-    let cause = match fetched {
-        Ok(publication) => return Ok(publication.blocklist),
-        Err(error) => format!("list {}: {error}", list.name),
+    let mut following = Following::new(Channel::open(config, list)?);
+    // As in `saved`, a copy that cannot be read is as good as none.
+    let _ = following.restore(&mut SavedCopy::new(list_folder(&config.state_dir, list)));
+    let failure = following.catch_up().and_then(|_| following.check_is_whole()).err();
+    let cause = failure.map(|error| format!("list {}: {error}", list.name));
+    let Some(live) = following.live() else {
+        return Err(Failure::Message(cause.unwrap_or_default()));
     };
-    match Publication::restore(&channel, &list_folder(&config.state_dir, list)) {
-        Ok(Some(saved)) => {
-            note(format!("{cause}; using the saved filter"));
-            Ok(saved.blocklist)
-        }
-        Ok(None) | Err(_) => Err(Failure::Message(cause)),
+    if let Some(cause) = cause {
+        note(format!("{cause}; using the last good version"));
     }
+    Ok(live.blocklist.clone())
 }
 
 /// Each list in order, and the version to judge by.

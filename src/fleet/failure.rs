@@ -15,14 +15,16 @@ pub enum FleetError {
     NotPublished { pointer_key: String },
     #[error("the list was published in a format that this release does not know")]
     UnknownFormat,
-    #[error("the list's filter fails its checksum")]
-    DamagedFilter,
     #[error("{0}")]
     Patterns(PatternsError),
     #[error("the list has no file yet")]
     NoFile,
     #[error("Redis lost part of the list while it was being published")]
     DraftLost,
+    #[error("the list has too many lines for Redis")]
+    TooManyLines,
+    #[error("the list has just been replaced twice, and slow followers need time to catch up")]
+    TooManyBases,
     #[error("another publisher has put a different version in Redis since")]
     Superseded,
 }

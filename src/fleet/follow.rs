@@ -1,111 +1,122 @@
-//! What a follower keeps of a publication: its description and filters, and none of its entries.
-//!
-//! Filters are checked against the description, whether they come from Redis or the saved copy.
+//! Takes each newer publication from Redis, fetching only what the last one does not have.
 
-use std::io::{self, Read};
-use std::path::Path;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use xxhash_rust::xxh3::xxh3_64;
-
-use super::channel::Channel;
-use super::description::{
-    CONDITIONS_FORMAT, DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, PLAIN_FORMAT,
-    filter_field,
-};
+use super::base::Base;
+use super::channel::{Channel, Pointer, number_of};
+use super::download::Download;
 use super::failure::FleetError;
-use crate::blocklist::Blocklist;
-use crate::bloom::BloomFilter;
-use crate::rule::Patterns;
-use crate::store::Store;
-use crate::store::disk::sealed::{self, Durability};
-use crate::store::redis::{RedisFailure, RedisStore};
+use super::manifest::{self, Manifest, patch_field};
+use super::publication::Publication;
+use super::saved::SavedCopy;
+use crate::store::redis::{Patch, Patches, RedisFailure};
 
-const SAVED_FILE: &str = "followed";
-
-pub struct Publication {
-    description: Description,
-    pub blocklist: Arc<Blocklist>,
+pub struct Following {
+    channel: Channel,
+    live: Option<Publication>,
 }
 
-impl Publication {
-    /// Everything comes from the one hash that `id` names, so filter and entries always belong
-    /// together.
-    pub fn fetch(channel: &Channel, id: &str) -> Result<Self, FleetError> {
-        let field = |name: &str| {
-            let mut commands = redis::pipe();
-            commands.hget(channel.publication_key(id), name);
-            let (value,): (Option<Vec<u8>>,) = channel.transfer(commands)?;
-            value.ok_or(FleetError::Redis(RedisFailure::DataLost))
-        };
-        Self::assemble(channel, &field(DESCRIPTION_FIELD)?, |filter, buffer| {
-            for (number, piece) in buffer.chunks_mut(FILTER_PIECE_BYTES).enumerate() {
-                let value = field(&filter_field(filter, number)).map_err(io::Error::other)?;
-                value.as_slice().read_exact(piece)?;
-            }
-            Ok(())
-        })
+impl Following {
+    pub fn new(channel: Channel) -> Self {
+        Self { channel, live: None }
     }
 
-    /// The publication that was last saved in this folder, if any.
-    pub fn restore(channel: &Channel, folder: &Path) -> Result<Option<Self>, FleetError> {
-        let Some(bytes) = sealed::read(&folder.join(SAVED_FILE))? else { return Ok(None) };
-        let description_len = memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1);
-        let (description, mut filters) = bytes.split_at(description_len);
-        Self::assemble(channel, description, |_, buffer| filters.read_exact(buffer)).map(Some)
+    /// Starts from what this host has served last.
+    pub fn restore(&mut self, saved: &mut SavedCopy) -> Result<(), FleetError> {
+        self.live = saved.restore(&self.channel)?;
+        Ok(())
     }
 
-    pub fn save(&self, folder: &Path) -> io::Result<()> {
-        let description = serde_json::to_vec(&self.description)?;
-        let mut pieces = vec![&description[..], b"\n"];
-        pieces.extend(self.blocklist.filters.iter().map(|filter| filter.as_bytes()));
-        sealed::write(&folder.join(SAVED_FILE), &pieces, Durability::PowerCut)
+    pub fn live(&self) -> Option<&Publication> {
+        self.live.as_ref()
     }
 
-    /// `fill` supplies the bytes of the filter with the given number.
-    fn assemble(
-        channel: &Channel,
-        description: &[u8],
-        mut fill: impl FnMut(usize, &mut [u8]) -> io::Result<()>,
-    ) -> Result<Self, FleetError> {
-        let description = match serde_json::from_slice::<Description>(description) {
-            Ok(description) if matches!(description.format, PLAIN_FORMAT | CONDITIONS_FORMAT) => {
-                description
-            }
-            _ => return Err(FleetError::UnknownFormat),
-        };
-        let mut filters = Vec::new();
-        for (index, shape) in description.filters.iter().enumerate() {
-            let filter =
-                BloomFilter::restore(shape.len, shape.rounds, |buffer| fill(index, buffer))?;
-            if xxh3_64(filter.as_bytes()) != shape.checksum {
-                return Err(FleetError::DamagedFilter);
-            }
-            filters.push(Arc::new(filter));
+    /// Returns true if there is a new live publication. After an error the old one stays.
+    pub fn catch_up(&mut self) -> Result<bool, FleetError> {
+        let pointer = self.channel.pointer()?;
+        if !pointer.is_set() {
+            return Err(FleetError::NotPublished { pointer_key: self.channel.pointer_key() });
         }
-        let store = RedisStore::new(
-            channel.link.clone(),
-            channel.publication_key(&description.id),
-            description.layout.clone(),
-        );
-        let patterns =
-            Patterns::compile(description.patterns.clone(), None).map_err(FleetError::Patterns)?;
-        let blocklist = Blocklist::new(
-            description.summary.clone(),
-            filters,
-            patterns,
-            Store::Redis(Box::new(store)),
-        );
-        Ok(Self { description, blocklist: Arc::new(blocklist) })
+        if let Some(live) = &self.live {
+            // Release 0.1.0 numbers by its clock alone, but says which publication it replaced.
+            let is_newer = number_of(pointer.id()) > live.highest || pointer.previous == live.id();
+            let is_older = !is_newer && pointer.id() != live.id();
+            live.base.remote.set_stepped_back(is_older);
+            if is_older {
+                return Err(RedisFailure::SteppedBack.into());
+            } else if !is_newer {
+                return Ok(false);
+            }
+        }
+        self.live = Some(self.fetch(&pointer)?);
+        Ok(true)
     }
 
-    pub fn id(&self) -> &str {
-        &self.description.id
+    /// Fails if Redis has lost some of what the pointer names.
+    pub fn check_is_whole(&self) -> Result<(), FleetError> {
+        let pointer = self.channel.pointer()?;
+        let key = self.channel.base_key(&pointer.base);
+        let (fields,): (u64,) = self.channel.ask(redis::pipe().hlen(key))?;
+        if fields == pointer.fields { Ok(()) } else { Err(RedisFailure::DataLost.into()) }
     }
 
-    /// When the publisher loaded this version.
-    pub fn loaded(&self) -> Timestamp {
-        self.description.loaded
+    fn fetch(&self, pointer: &Pointer) -> Result<Publication, FleetError> {
+        let live = self.live.as_ref();
+        let highest = live.map_or(0, |live| live.highest);
+        let mut download = Download::start(&self.channel)?;
+        if pointer.manifest.is_none() {
+            let base = Arc::new(Base::fetch(&mut download, &pointer.base)?);
+            let highest = highest.max(number_of(base.id()));
+            return Publication::assemble(base, None, Patches::new(), highest, live);
+        }
+
+        // It may be newer than the pointer, and is older only if a failover came between them.
+        let bytes = download.value(&self.channel.manifest_key(), manifest::MAX_BYTES)?;
+        let manifest = Manifest::read(&bytes)?;
+        let number = number_of(&manifest.id);
+        if number <= highest {
+            return Err(RedisFailure::SteppedBack.into());
+        }
+        let on_same_base = live.filter(|live| live.base.id() == manifest.base);
+        let held = |hash| on_same_base?.patches.get(&hash).cloned();
+        // Before the base, which may take so long that they have expired by then.
+        let mut fetched =
+            self.fetch_patches(&mut download, &manifest, |hash| held(hash).is_none())?;
+        let base = match on_same_base {
+            Some(live) => live.base.clone(),
+            None => Arc::new(Base::fetch(&mut download, &manifest.base)?),
+        };
+        let mut patches = Patches::new();
+        for (hash, _) in manifest.patch_sizes() {
+            let patch = match fetched.remove(&hash) {
+                Some(bytes) => Some(Arc::new(Patch::read(&bytes, &base.description.layout, hash)?)),
+                None => held(hash),
+            };
+            patches.extend(patch.map(|patch| (hash, patch)));
+        }
+        Publication::assemble(base, Some(manifest), patches, number, live)
+    }
+
+    fn fetch_patches(
+        &self,
+        download: &mut Download<'_>,
+        manifest: &Manifest,
+        is_wanted: impl Fn(u64) -> bool,
+    ) -> Result<HashMap<u64, Vec<u8>>, FleetError> {
+        let mut wanted = manifest.patch_sizes();
+        wanted.retain(|&(hash, _)| is_wanted(hash));
+        let fields: Vec<_> =
+            wanted.iter().map(|&(hash, bytes)| (patch_field(hash), bytes as usize)).collect();
+        let mut fetched = HashMap::new();
+        download.fields(
+            &self.channel.patches_key(&manifest.patches),
+            &fields,
+            |index, bytes| {
+                fetched.insert(wanted[index].0, bytes.to_vec());
+                Ok(())
+            },
+        )?;
+        Ok(fetched)
     }
 }

@@ -1,208 +1,301 @@
-//! Writes a version to Redis under a new id, and then moves the pointer to it.
+//! Publishes a version: as changes to the base that Redis has, or else with a new base.
 //!
-//! Followers see nothing until the last step, and what a killed publisher leaves expires.
+//! Redis says what is there, so any publisher can carry on from another, or from a restore.
 
-use std::io;
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::channel::{Channel, CurrentPublication};
-use super::description::{
-    CONDITIONS_FORMAT, DESCRIPTION_FIELD, Description, FILTER_PIECE_BYTES, FilterShape,
-    PLAIN_FORMAT, filter_field,
-};
+use super::changes::Changes;
+use super::channel::{Channel, Pointer, new_id, number_of};
+use super::description::FORMAT;
 use super::failure::FleetError;
-use super::records::{KeyRecords, PARTITIONS};
+use super::ledger::{Ledger, LedgerPlace};
+use super::manifest::{self, Manifest};
+use super::outline::Outline;
+use super::switch::Switch;
+use super::upload::upload_base;
 use crate::blocklist::Blocklist;
-use crate::store::random_secret;
-use crate::store::redis::bucket::{BucketLayout, COMMON_EFFECTS};
+use crate::config::ListFile;
+use crate::load::release_fingerprint;
+use crate::store::disk::DiskStore;
+use crate::store::redis::Stretch;
 
-/// An unfinished publication expires this long after its publisher's last write.
-const DRAFT_SECONDS: i64 = 30;
-const BATCH_BYTES: usize = 1 << 20;
-/// The replaced publication stays this long, and a second more for each MB that followers must
-/// fetch. The one before it goes almost at once, so that a run of edits cannot fill Redis.
-const GRACE_SECONDS: u64 = 5;
-const LAST_GRACE_SECONDS: u64 = 2;
+/// With the current one, Redis holds three bases at most.
+const MAX_RETIRED_BASES: usize = 2;
+/// Once this much of the patches in Redis is out of use, and more than is in use, the rest moves.
+const STALE_PATCH_BYTES: u64 = 1 << 20;
+/// What `TTL` says of a key that does not exist.
+const NO_KEY: i64 = -2;
 
-/// Makes the draft and its expiry in one step, so that no kill can come between them.
-const BEGIN: &str = "
-    redis.call('HSET', KEYS[1], ARGV[1], '')
-    redis.call('EXPIRE', KEYS[1], ARGV[2])";
-
-/// Moves the pointer if it is as last read and the draft is whole, and retires older
-/// publications. Keys: pointer, draft, replaced, the one before.
-const SWITCH: &str = "
-    if redis.call('HLEN', KEYS[2]) ~= tonumber(ARGV[3]) then return 'incomplete' end
-    if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 'raced' end
-    redis.call('SET', KEYS[1], ARGV[2])
-    redis.call('PERSIST', KEYS[2])
-    redis.call('EXPIRE', KEYS[3], ARGV[4])
-    if redis.call('TTL', KEYS[4]) > tonumber(ARGV[5]) then redis.call('EXPIRE', KEYS[4], ARGV[5]) end
-    return 'done'";
-
-/// A publication that the pointer does not name yet.
-struct PublicationDraft<'a> {
-    channel: &'a Channel,
-    key: String,
-    pending: Option<redis::Cmd>,
-    pending_bytes: usize,
-    fields: u64,
+/// A version that is to be published.
+pub struct Edition<'a> {
+    pub(super) blocklist: &'a Blocklist,
+    pub(super) store: &'a DiskStore,
+    pub(super) fingerprint: u64,
+    pub(super) loaded: Timestamp,
+    /// A folder for nameless files.
+    pub(super) scratch: &'a Path,
 }
 
-impl PublicationDraft<'_> {
-    fn set(&mut self, field: impl redis::ToRedisArgs, value: &[u8]) -> Result<(), FleetError> {
-        let command =
-            self.pending.get_or_insert_with(|| redis::cmd("HSET").arg(&self.key).to_owned());
-        command.arg(field).arg(value);
-        self.fields += 1;
-        self.pending_bytes += value.len();
-        if self.pending_bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
+impl<'a> Edition<'a> {
+    pub fn new(
+        blocklist: &'a Blocklist,
+        list: &ListFile,
+        loaded: Timestamp,
+        scratch: &'a Path,
+    ) -> Result<Self, FleetError> {
+        let store = blocklist.store.on_disk().ok_or(FleetError::NoFile)?;
+        Ok(Self { blocklist, store, fingerprint: release_fingerprint(list), loaded, scratch })
     }
 
-    fn flush(&mut self) -> Result<(), FleetError> {
-        let Some(command) = self.pending.take() else { return Ok(()) };
-        self.pending_bytes = 0;
-        let mut commands = redis::pipe();
-        commands.add_command(command).expire(&self.key, DRAFT_SECONDS);
-        self.channel.transfer(commands)
+    fn content(&self) -> String {
+        format!("{}-{:016x}", self.blocklist.summary.version, self.fingerprint)
+    }
+}
+
+/// Whether to build on what Redis has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    WhatIsThere,
+    Nothing,
+}
+
+/// What Redis holds.
+struct Survey {
+    pointer: Pointer,
+    /// The pointer's number is not below any that was seen or used before.
+    is_newest: bool,
+    has_base: bool,
+    has_patches: bool,
+    /// A follower can take the publication that the pointer names.
+    is_whole: bool,
+}
+
+pub struct Publishing {
+    channel: Channel,
+    place: LedgerPlace,
+    ledger: Ledger,
+    /// The last that was read or written, and the outline of its base.
+    manifest: Option<Manifest>,
+    outline: Option<Arc<Outline>>,
+    /// The content that Redis last took from this publisher.
+    published: Option<String>,
+}
+
+impl Publishing {
+    pub fn new(channel: Channel, place: LedgerPlace) -> Self {
+        let ledger = Ledger::default();
+        Self { channel, place, ledger, manifest: None, outline: None, published: None }
     }
 
-    fn write_buckets(
-        &mut self,
-        layout: &BucketLayout,
-        keys: &KeyRecords<'_>,
-    ) -> Result<(), FleetError> {
-        let mut records = Vec::new();
-        let mut bucket = Vec::new();
-        let mut number = 0;
-        // Sends the bucket that is being filled, and any empty ones before the wanted one.
-        let mut advance_to = |wanted: u64, bucket: &mut Vec<u8>| -> Result<(), FleetError> {
-            while number < wanted {
-                layout.seal(number, bucket);
-                self.set(number, bucket)?;
-                bucket.clear();
-                number += 1;
-            }
-            Ok(())
-        };
-        for partition in 0..PARTITIONS {
-            keys.read_partition(partition, &mut records)?;
-            for record in &records {
-                advance_to(layout.bucket_of(record.digest), &mut bucket)?;
-                let effect = record.effect as usize;
-                BucketLayout::push_record(
-                    &mut bucket,
-                    record.digest,
-                    record.line,
-                    record.until(),
-                    effect,
-                    &keys.effects,
-                );
-            }
+    /// Publishes the edition unless that is done, and Redis still has it. Returns true if it did.
+    pub fn keep_current(&mut self, edition: &Edition<'_>) -> Result<bool, FleetError> {
+        let content = edition.content();
+        let survey = self.survey()?;
+        if self.published.as_ref() == Some(&content) && survey.is_newest && survey.is_whole {
+            // The last to publish wins, so two publishers do not take turns for ever.
+            let is_ours = survey.pointer.content == content;
+            return if is_ours { Ok(false) } else { Err(FleetError::Superseded) };
         }
-        advance_to(layout.buckets, &mut bucket)
+        self.publish_over(survey, edition, Reuse::WhatIsThere).map(|()| true)
     }
 
-    fn write(
+    pub fn publish(&mut self, edition: &Edition<'_>, reuse: Reuse) -> Result<(), FleetError> {
+        let survey = self.survey()?;
+        self.publish_over(survey, edition, reuse)
+    }
+
+    fn publish_over(
         &mut self,
-        description: &mut Description,
-        blocklist: &Blocklist,
-        keys: KeyRecords<'_>,
+        mut survey: Survey,
+        edition: &Edition<'_>,
+        reuse: Reuse,
     ) -> Result<(), FleetError> {
-        let mut begin = redis::pipe();
-        begin
-            .cmd("EVAL")
-            .arg(BEGIN)
-            .arg(1)
-            .arg(&self.key)
-            .arg(DESCRIPTION_FIELD)
-            .arg(DRAFT_SECONDS);
-        self.channel.transfer::<()>(begin)?;
-        self.write_buckets(&description.layout, &keys)?;
-        description.layout.effects = keys.effects.into_iter().take(COMMON_EFFECTS).collect();
-        for (index, filter) in blocklist.filters.iter().enumerate() {
-            let bytes = filter.as_bytes();
-            description.filters.push(FilterShape {
-                len: bytes.len() as u64,
-                rounds: filter.rounds(),
-                checksum: xxh3_64(bytes),
-            });
-            for (number, piece) in bytes.chunks(FILTER_PIECE_BYTES).enumerate() {
-                self.set(filter_field(index, number), piece)?;
-            }
-        }
-        self.set(DESCRIPTION_FIELD, &serde_json::to_vec(description).map_err(io::Error::from)?)?;
-        self.flush()
-    }
-
-    fn make_current(&self, current: &CurrentPublication, grace: u64) -> Result<(), FleetError> {
-        let channel = self.channel;
+        // The pointer may move even if the answer is lost.
+        self.published = None;
+        let mut uploaded = None;
         loop {
-            let before = channel.pointer()?;
-            let word = |number| before.split(' ').nth(number).unwrap_or_default();
-            let replaced = word(0);
-            let one_before = word(3);
-            let after = format!("{} {} {} {replaced}", current.id, current.content, current.fields);
+            let mut plan = None;
+            if uploaded.is_none() && reuse == Reuse::WhatIsThere && survey.has_base {
+                plan = self.plan_changes(&survey, edition)?;
+            }
+            let plan = match plan {
+                Some(plan) => plan,
+                None => self.plan_new_base(&survey, edition, &mut uploaded)?,
+            };
+            if self.switch(&survey.pointer, edition, plan)? {
+                return Ok(());
+            }
+            survey = self.survey()?;
+        }
+    }
+
+    fn survey(&mut self) -> Result<Survey, FleetError> {
+        if self.published.is_none() {
+            self.place.read_into(&mut self.ledger);
+        }
+        let channel = &self.channel;
+        let pointer = channel.pointer()?;
+        let number = number_of(pointer.id());
+        let is_newest = number >= self.ledger.highest;
+        self.ledger.highest = self.ledger.highest.max(number);
+        let is_named = |manifest: &Manifest| Some(&manifest.id) == pointer.manifest.as_ref();
+        let mut is_from_redis = self.manifest.as_ref().is_some_and(is_named);
+        if !is_from_redis
+            && let Some(bytes) = self.get(channel.manifest_key(), manifest::MAX_BYTES)?
+            && let Ok(manifest) = Manifest::read(&bytes)
+        {
+            self.ledger.highest = self.ledger.highest.max(number_of(&manifest.id));
+            self.manifest = Some(manifest);
+            is_from_redis = true;
+        }
+        let (mut has_base, mut has_patches, mut is_whole) = (false, false, false);
+        if let Some(manifest) = &self.manifest {
             let mut commands = redis::pipe();
-            commands.cmd("EVAL").arg(SWITCH).arg(4).arg(channel.pointer_key()).arg(&self.key);
-            commands
-                .arg(channel.publication_key(replaced))
-                .arg(channel.publication_key(one_before));
-            commands.arg(&before).arg(after);
-            commands.arg(current.fields).arg(grace).arg(LAST_GRACE_SECONDS);
-            let (answer,): (String,) = channel.transfer(commands)?;
-            match answer.as_str() {
-                "done" => return Ok(()),
-                "raced" => {}
-                _ => return Err(FleetError::DraftLost),
+            commands.hlen(channel.base_key(&manifest.base));
+            commands.hlen(channel.patches_key(&manifest.patches)).ttl(channel.manifest_key());
+            let (fields, patches, manifest_ttl): (u64, usize, i64) = channel.ask(&commands)?;
+            has_base = fields == manifest.base_fields;
+            has_patches = is_from_redis && patches >= manifest.patch_sizes().len();
+            is_whole = is_named(manifest) && has_base && has_patches && manifest_ttl != NO_KEY;
+        }
+        Ok(Survey { pointer, is_newest, has_base, has_patches, is_whole })
+    }
+
+    fn get(&self, key: String, bytes: usize) -> Result<Option<Vec<u8>>, FleetError> {
+        let (value,) = self.channel.transfer(redis::pipe().get(key).to_owned(), bytes)?;
+        Ok(value)
+    }
+
+    /// Gives `None` if the base that Redis has is of no use.
+    fn plan_changes(
+        &mut self,
+        survey: &Survey,
+        edition: &Edition<'_>,
+    ) -> Result<Option<Plan>, FleetError> {
+        let Some(manifest) = &self.manifest else { return Ok(None) };
+        if self.outline.as_ref().is_none_or(|outline| outline.id != manifest.base) {
+            let about_as_large = edition.store.text().stored_bytes() as usize / 128;
+            let bytes = self.get(self.channel.outline_key(&manifest.base), about_as_large)?;
+            self.outline = bytes.and_then(|bytes| Outline::read(&bytes).ok()).map(Arc::new);
+        }
+        let Some(base) = self.outline.clone() else { return Ok(None) };
+        if base.fingerprint != edition.fingerprint {
+            return Ok(None);
+        }
+        let sizes: HashMap<_, _> = manifest.patch_sizes().into_iter().collect();
+        let in_use: u64 = sizes.values().copied().map(u64::from).sum();
+        let stale = manifest.patches_written.saturating_sub(in_use);
+        let (sizes, patches) = if survey.has_patches && stale <= in_use.max(STALE_PATCH_BYTES) {
+            (sizes, Some((manifest.patches.clone(), manifest.patches_written)))
+        } else {
+            (HashMap::new(), None)
+        };
+        let retired = manifest.retired.clone();
+        let changes = Changes::between(&base, edition, sizes)?;
+        Ok(changes.map(|changes| Plan { grace: base.grace(), base, changes, patches, retired }))
+    }
+
+    /// `uploaded` keeps the base for another attempt.
+    fn plan_new_base(
+        &self,
+        survey: &Survey,
+        edition: &Edition<'_>,
+        uploaded: &mut Option<Arc<Outline>>,
+    ) -> Result<Plan, FleetError> {
+        let mut retired = Vec::new();
+        // While an earlier base lasts, a slow follower may still be fetching the current one.
+        let mut time_to_current = Duration::ZERO;
+        for id in self.manifest.iter().flat_map(|manifest| &manifest.retired) {
+            let (ttl,): (i64,) = self.channel.ask(redis::pipe().ttl(self.channel.base_key(id)))?;
+            if let Ok(seconds) = ttl.try_into() {
+                retired.push(id.clone());
+                time_to_current = time_to_current.max(Duration::from_secs(seconds));
             }
         }
+        let base = match uploaded {
+            Some(base) => base.clone(),
+            None if retired.len() >= MAX_RETIRED_BASES && survey.is_whole => {
+                return Err(FleetError::TooManyBases);
+            }
+            None => {
+                let base = upload_base(&self.channel, edition, new_id(self.ledger.next_number()))?;
+                uploaded.insert(Arc::new(base)).clone()
+            }
+        };
+        retired.extend(survey.pointer.is_set().then(|| survey.pointer.base.clone()));
+        let count = base.hashes.len() as u32;
+        let stretches = vec![Stretch::Kept { first: 0, count }];
+        let changes = Changes { stretches, new_patches: Vec::new() };
+        Ok(Plan { grace: time_to_current + base.grace(), base, changes, patches: None, retired })
+    }
+
+    /// Returns false if another publisher came first.
+    fn switch(
+        &mut self,
+        from: &Pointer,
+        edition: &Edition<'_>,
+        Plan { base, changes, patches, retired, grace }: Plan,
+    ) -> Result<bool, FleetError> {
+        let ledger = &mut self.ledger;
+        ledger.highest = ledger.next_number();
+        let id = new_id(ledger.highest);
+        let (patches, written) = patches.unwrap_or_else(|| (id.clone(), 0));
+        let manifest = Manifest {
+            format: FORMAT,
+            id,
+            summary: edition.blocklist.summary.clone(),
+            loaded: edition.loaded,
+            base: base.id.clone(),
+            base_fields: base.fields,
+            patches,
+            patches_written: written + changes.new_bytes() as u64,
+            retired,
+            stretches: changes.stretches.clone(),
+        };
+        ledger.bases.extend(from.is_set().then(|| from.base.clone()));
+        for known in self.manifest.iter().chain([&manifest]) {
+            ledger.bases.insert(known.base.clone());
+            ledger.patches.insert(known.patches.clone());
+        }
+        // Before Redis has it, so that no kill can make the number be used twice.
+        self.place.write(ledger);
+
+        let content = edition.content();
+        let switch = Switch {
+            from,
+            content: &content,
+            manifest: &manifest,
+            grace,
+            changes: &changes,
+            ledger,
+        };
+        if !switch.run(&self.channel)? {
+            return Ok(false);
+        }
+        if ledger.bases.len() > 1 || ledger.patches.len() > 1 {
+            ledger.bases = [manifest.base.clone()].into();
+            ledger.patches = [manifest.patches.clone()].into();
+            self.place.write(ledger);
+        }
+        self.manifest = Some(manifest);
+        self.outline = Some(base);
+        self.published = Some(content);
+        Ok(true)
     }
 }
 
-/// Publishes a list that was loaded from a file. `content` is its [`CurrentPublication::content`].
-pub fn publish(
-    channel: &Channel,
-    blocklist: &Blocklist,
-    content: String,
-    loaded: Timestamp,
-    scratch: &Path,
-) -> Result<CurrentPublication, FleetError> {
-    let store = blocklist.store.on_disk().ok_or(FleetError::NoFile)?;
-    let salt = random_secret();
-    let keys = KeyRecords::gather(store, &BucketLayout::new(salt, 0), scratch)?;
-    let layout = BucketLayout::new(salt, keys.count);
-    let mut patterns = blocklist.patterns.rules().to_vec();
-    for scope in patterns.iter_mut().filter_map(|pattern| pattern.scope.as_mut()) {
-        *scope = layout.disguise(scope).into();
-    }
-    let id = format!("{:014}-{:016x}{:016x}", Timestamp::now().as_millisecond(), salt[0], salt[1]);
-    let mut description = Description {
-        format: if keys.has_conditions { CONDITIONS_FORMAT } else { PLAIN_FORMAT },
-        id: id.clone(),
-        summary: blocklist.summary.clone(),
-        loaded,
-        layout,
-        filters: Vec::new(),
-        patterns,
-    };
-    let mut draft = PublicationDraft {
-        channel,
-        key: channel.publication_key(&id),
-        pending: None,
-        pending_bytes: 0,
-        fields: 0,
-    };
-    if let Err(error) = draft.write(&mut description, blocklist, keys) {
-        // It would expire anyway, but a Redis that is out of memory needs the room now.
-        let _ = channel.transfer::<()>(redis::pipe().unlink(&draft.key).to_owned());
-        return Err(error);
-    }
-    let current = CurrentPublication { id, content, fields: draft.fields };
-    let megabytes = description.filters.iter().map(|shape| shape.len >> 20).sum::<u64>();
-    draft.make_current(&current, GRACE_SECONDS + megabytes)?;
-    Ok(current)
+/// What the next publication is made of.
+struct Plan {
+    base: Arc<Outline>,
+    changes: Changes,
+    /// The hash of patches to add to, and how much was written there.
+    patches: Option<(String, u64)>,
+    retired: Vec<String>,
+    /// How long what it replaces stays.
+    grace: Duration,
 }

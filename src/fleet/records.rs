@@ -1,22 +1,23 @@
-//! Reads every key of a version, and gives the keys back in the order of Redis's buckets.
+//! Reads the entries of some chunks, and gives the keys back in the order of Redis's buckets.
 //!
 //! They overflow to nameless files, so memory stays bounded. Those files or the text may fail.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use crate::parallel::{in_parallel, threads};
+use super::publish::Edition;
+use crate::parallel::in_parallel;
 use crate::parse::{Options, Parsed, Wording};
-use crate::rule::{Conditions, Kind};
+use crate::rule::{Conditions, Rule};
 use crate::store::Spill;
-use crate::store::disk::DiskStore;
-use crate::store::redis::bucket::{BucketLayout, Digest, Effect};
+use crate::store::disk::{DiskStore, PlacedChunk};
+use crate::store::redis::bucket::{BucketLayout, Digest, Effect, push_record};
+use crate::text::count_lines;
 
 /// One for each first byte of a digest.
 pub const PARTITIONS: usize = 256;
@@ -24,23 +25,44 @@ pub const PARTITIONS: usize = 256;
 /// Set in the order of an entry without conditions, which comes after those that have some.
 const UNCONDITIONAL: u64 = 1 << 63;
 const NO_EXPIRY: i64 = i64::MAX;
+/// An equal entry takes over when an edit drops the chunk of the one before. Past this many, they
+/// would only make their bucket slow to fetch.
+const EQUALS_KEPT: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct NumberedChunk<'a> {
+    pub chunk: PlacedChunk<'a>,
+    pub number: u32,
+    /// That of its first line.
+    pub first_place: u32,
+}
+
+pub fn line_feeds(store: &DiskStore, chunk: PlacedChunk<'_>) -> io::Result<u32> {
+    Ok(count_lines(&store.checked(chunk.text())?) as u32)
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct KeyRecord {
     pub digest: Digest,
-    /// Its position in the text, and perhaps [`UNCONDITIONAL`].
+    /// Perhaps [`UNCONDITIONAL`], then the chunk's number, and in the low half the offset in it.
     order: u64,
     /// In microseconds.
     until: i64,
-    pub line: u32,
+    place: u32,
     /// A position in [`KeyRecords::effects`].
-    pub effect: u32,
+    effect: u32,
 }
 
 impl KeyRecord {
-    pub fn until(&self) -> Option<Timestamp> {
-        if self.until == NO_EXPIRY { None } else { Timestamp::from_microsecond(self.until).ok() }
+    pub fn push_to(&self, records: &mut Vec<u8>, effects: &[Effect]) {
+        let until = Some(self.until).filter(|&until| until != NO_EXPIRY);
+        let until = until.and_then(|until| Timestamp::from_microsecond(until).ok());
+        push_record(records, self.digest, self.place, until, self.effect as usize, effects);
+    }
+
+    fn chunk(&self) -> u32 {
+        ((self.order & !UNCONDITIONAL) >> 32) as u32
     }
 }
 
@@ -69,7 +91,8 @@ impl EffectNumbers {
 struct Gatherer<'a, 'b> {
     spill: Spill<'a, KeyRecord>,
     count: u64,
-    has_conditions: bool,
+    /// Each with its order.
+    patterns: Vec<(u64, Rule)>,
     numbers: &'b Mutex<EffectNumbers>,
     /// Most lines say what the one before said, and so need no lock.
     last_effect: Option<(WrittenEffect, u32)>,
@@ -97,23 +120,21 @@ impl Gatherer<'_, '_> {
         }
     }
 
-    fn add_line(&mut self, parsed: &Parsed, line: u64, position: u64) -> io::Result<()> {
+    fn add_line(&mut self, parsed: &Parsed, place: u32, order: u64) -> io::Result<()> {
         let until = parsed.conditions.as_ref().and_then(|conditions| conditions.until);
         let mut scratch = Vec::new();
         parsed.visit_keys(|key| {
-            self.has_conditions |= !parsed.always_counts() || key.kind == Kind::Login;
             if key.kind.is_pattern() {
+                let scope = key.scope.map(|scope| self.layout.disguise(scope).into());
+                let rule = Rule { scope, ..parsed.rule(key, place.into(), self.options) };
+                self.patterns.push((order, rule));
                 return Ok(());
             }
             let record = KeyRecord {
                 digest: self.layout.digest(key.stored(&mut scratch)),
-                order: if parsed.conditions.is_some() {
-                    position
-                } else {
-                    position | UNCONDITIONAL
-                },
+                order: if parsed.conditions.is_some() { order } else { order | UNCONDITIONAL },
                 until: until.map_or(NO_EXPIRY, Timestamp::as_microsecond),
-                line: line.try_into().unwrap_or(u32::MAX),
+                place,
                 effect: self.effect_of(parsed),
             };
             self.count += 1;
@@ -125,55 +146,87 @@ impl Gatherer<'_, '_> {
 pub struct KeyRecords<'a> {
     /// One for each thread.
     spills: Vec<Spill<'a, KeyRecord>>,
-    pub effects: Vec<Effect>,
     pub count: u64,
-    /// Some entry has a condition, `to=` included, or is a login.
-    pub has_conditions: bool,
+    pub effects: Vec<Effect>,
+    /// In file order, with places for lines.
+    pub patterns: Vec<Rule>,
+    /// What [`Self::read_partition`] has last read.
+    pub partition: Vec<KeyRecord>,
+    /// The chunks after which equal entries were left out of the partitions read so far.
+    pub pinned: BTreeSet<u32>,
 }
 
 impl<'a> KeyRecords<'a> {
     /// Only the salt of `layout` matters.
-    pub fn gather(store: &DiskStore, layout: &BucketLayout, scratch: &'a Path) -> io::Result<Self> {
-        let chunks = Mutex::new(store.text().chunks());
+    pub fn gather<'c>(
+        edition: &Edition<'a>,
+        chunks: impl Iterator<Item = NumberedChunk<'c>> + Send,
+        layout: &BucketLayout,
+        threads: usize,
+    ) -> io::Result<Self> {
+        let store = edition.store;
+        let chunks = Mutex::new(chunks);
         let next_chunk = || chunks.lock().next();
         let numbers = Mutex::new(EffectNumbers::default());
-        let gatherers = in_parallel(threads(), |_| {
+        let gatherers = in_parallel(threads, |_| {
             let mut gatherer = Gatherer {
-                spill: Spill::new(scratch, PARTITIONS, 1024),
+                spill: Spill::new(edition.scratch, PARTITIONS, 1024),
                 count: 0,
-                has_conditions: false,
+                patterns: Vec::new(),
                 numbers: &numbers,
                 last_effect: None,
                 options: store.options(),
                 layout,
             };
             let mut parser = store.parser();
-            while let Some(placed) = next_chunk() {
-                store.checked(placed.visit_lines(&mut parser, |number, line, parsed| {
-                    gatherer.add_line(parsed, number, placed.position() + line.start as u64)
+            while let Some(NumberedChunk { chunk, number, first_place }) = next_chunk() {
+                store.checked(chunk.visit_lines(&mut parser, |line_number, line, parsed| {
+                    let place = first_place + (line_number - chunk.lines_before() - 1) as u32;
+                    gatherer.add_line(parsed, place, u64::from(number) << 32 | line.start as u64)
                 }))?;
             }
             Ok(gatherer)
         });
-        let gatherers = gatherers.into_iter().collect::<io::Result<Vec<_>>>()?;
+        let (mut spills, mut patterns, mut count) = (Vec::new(), Vec::new(), 0);
+        for gatherer in gatherers.into_iter().collect::<io::Result<Vec<_>>>()? {
+            spills.push(gatherer.spill);
+            patterns.extend(gatherer.patterns);
+            count += gatherer.count;
+        }
+        patterns.sort_by_key(|&(order, _)| order);
         Ok(Self {
-            count: gatherers.iter().map(|gatherer| gatherer.count).sum(),
-            has_conditions: gatherers.iter().any(|gatherer| gatherer.has_conditions),
-            spills: gatherers.into_iter().map(|gatherer| gatherer.spill).collect(),
+            spills,
+            count,
             effects: numbers.into_inner().effects,
+            patterns: patterns.into_iter().map(|(_, rule)| rule).collect(),
+            partition: Vec::new(),
+            pinned: BTreeSet::new(),
         })
     }
 
-    /// Fills `records` with one partition, sorted by digest and precedence. Those that follow an
-    /// equal key without conditions can never decide, and are left out.
-    pub fn read_partition(&self, partition: usize, records: &mut Vec<KeyRecord>) -> io::Result<()> {
+    /// Sorts one partition by digest and precedence.
+    pub fn read_partition(&mut self, partition: usize) -> io::Result<()> {
+        let records = &mut self.partition;
         records.clear();
         for spill in &self.spills {
             spill.visit(partition, |block| records.extend_from_slice(block))?;
         }
         records.sort_unstable_by_key(|record| (u128::from_be_bytes(record.digest.0), record.order));
+        let mut equals = 1;
         records.dedup_by(|later, earlier| {
-            later.digest == earlier.digest && earlier.order & UNCONDITIONAL != 0
+            if later.digest != earlier.digest || earlier.order & UNCONDITIONAL == 0 {
+                equals = 1;
+                return false;
+            }
+            // Chunks are dropped whole, so a second one in a chunk can never decide.
+            if later.chunk() == earlier.chunk() {
+                return true;
+            }
+            equals += 1;
+            if equals > EQUALS_KEPT {
+                self.pinned.insert(earlier.chunk());
+            }
+            equals > EQUALS_KEPT
         });
         Ok(())
     }

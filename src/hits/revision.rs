@@ -7,7 +7,7 @@ use super::entry_id::EntryId;
 use crate::limits::COUNTED_ENTRIES;
 use crate::load::{Saved, Version};
 use crate::parse::{Options, Parser};
-use crate::store::disk::{DiskStore, StoredText};
+use crate::store::disk::{DiskStore, PlacedChunk, StoredText};
 
 /// A larger change is not looked into.
 const MAX_CHANGED_BYTES: u64 = 512 << 10;
@@ -62,7 +62,7 @@ fn entries_not_in(
     options: &Options,
 ) -> io::Result<Option<HashSet<EntryId>>> {
     let chunks = ours.chunks_not_in(theirs);
-    if chunks.iter().map(|chunk| chunk.end() - chunk.position()).sum::<u64>() > MAX_CHANGED_BYTES {
+    if chunks.iter().map(PlacedChunk::bytes).sum::<u64>() > MAX_CHANGED_BYTES {
         return Ok(None);
     }
     let mut entries = HashSet::new();

@@ -6,14 +6,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::config::ListFile;
 
-/// Equal for equal text under equal settings.
-pub fn content_id(version: &str, list: &ListFile) -> String {
-    format!("{version}-{:016x}", release_fingerprint(list))
-}
-
 /// Follows from the sources, the locked dependencies and the list's settings. It is the same
 /// for one release on every host, so it can name what is published.
-fn release_fingerprint(list: &ListFile) -> u64 {
+pub fn release_fingerprint(list: &ListFile) -> u64 {
     let sources = env!("BLOOMGATE_SOURCE_HASH");
     xxh3_64(format!("{sources} {} {:?}", list.false_positive_rate, list.options).as_bytes())
 }

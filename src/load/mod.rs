@@ -8,7 +8,7 @@ mod approval;
 mod complaints;
 mod failure;
 mod fingerprint;
-mod hidden;
+pub mod hidden;
 mod loader;
 mod progress;
 pub mod replace;
@@ -19,7 +19,7 @@ mod version;
 
 pub use complaints::{Complaint, Complaints, overruled};
 pub use failure::{LoadError, Loss, Refusal};
-pub use fingerprint::content_id;
+pub use fingerprint::release_fingerprint;
 pub use loader::Loader;
 pub use progress::LoadProgress;
 pub use stamp::Stamp;

@@ -1,17 +1,14 @@
 //! How `update` tells the daemon how it went.
-//!
-//! The record lies beside the list, where every updater can write. Without it nothing is known.
 
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::hidden::hidden_beside;
-use super::replace::{DraftFile, ReplaceError, open_plain_file};
+use super::hidden::{read_record, write_record};
+use super::replace::ReplaceError;
 
-const MAX_BYTES: u64 = 16 << 10;
+const ENDING: &str = "updated";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,18 +27,10 @@ pub struct UpdateRefusal {
 
 impl UpdateHistory {
     pub fn read(list: &Path) -> Self {
-        let Ok(Some(file)) = open_plain_file(&path_for(list)) else { return Self::default() };
-        serde_json::from_reader(io::BufReader::new(file.take(MAX_BYTES))).unwrap_or_default()
+        read_record(list, ENDING)
     }
 
     pub fn write(&self, list: &Path) -> Result<(), ReplaceError> {
-        let draft = DraftFile::beside(list)?;
-        serde_json::to_writer(draft.file(), self)
-            .map_err(|error| ReplaceError::Draft(list.into(), error.into()))?;
-        draft.put_at(&path_for(list))
+        write_record(list, ENDING, self)
     }
-}
-
-fn path_for(list: &Path) -> PathBuf {
-    hidden_beside(list, "updated")
 }

@@ -1,5 +1,6 @@
 //! Exact look-ups: a key is found, absent, or the store failed. Only filter hits come here.
 
+pub mod base_match;
 mod candidate;
 pub mod disk;
 pub mod redis;
@@ -47,6 +48,15 @@ impl Store {
         match self {
             Self::Redis(store) => store.layout().disguise(scope).into(),
             Self::Empty | Self::Disk(_) => scope.into(),
+        }
+    }
+
+    /// True if the key may be listed although the version's filters rule it out.
+    #[inline]
+    pub fn may_have_added(&self, stored_key: &[u8]) -> bool {
+        match self {
+            Self::Redis(store) => store.may_have_added(stored_key),
+            Self::Empty | Self::Disk(_) => false,
         }
     }
 

@@ -1,9 +1,8 @@
 //! Entries with conditions, on a follower.
 
 use fastrand::Rng;
-use serde_json::Value;
 
-use crate::fleet::{follower, publisher};
+use crate::fleet::{all_that_is_held, follower, publisher};
 use crate::server::Server;
 use crate::support::milter::CLEAN;
 use crate::support::model::ModelList;
@@ -47,29 +46,8 @@ fn recipients_and_logins_are_stored_as_digests() {
     assert_eq!(daemon.milter().message("x@a.test", CLEAN, &["amy@our.test"]), "accept");
     assert_eq!(server.look_ups(), before, "another mailbox's entry has cost a look-up");
 
-    let mut held: Vec<Vec<u8>> = server.ask(&format!("HGETALL {}", server.publications()[0]));
-    held.push(std::fs::read(site.list_state().join("followed")).unwrap());
-    assert!(!String::from_utf8_lossy(&held.concat()).contains("secret"));
-}
-
-/// Release 0.1.0 refuses every format but 1.
-#[test]
-#[ignore = "needs redis-server"]
-fn only_a_version_without_conditions_is_published_in_the_first_format() {
-    let server = Server::start("");
-    for (line, format) in [
-        ("a.test REJECT", 1),
-        ("a.test until=2001-01-01", 2),
-        ("a.test to=amy@our.test", 2),
-        ("/a/ client=::1", 2),
-        ("*@a.* to=our.test", 2),
-        ("login:carl", 2),
-    ] {
-        server.ask::<()>("FLUSHALL");
-        publisher(&server.setting(), "", line).run(&["publish", "local"]).assert(0, &[]);
-        let about: String = server.ask(&format!("HGET {} about", server.publications()[0]));
-        let about: Value = serde_json::from_str(&about).unwrap();
-        assert_eq!(about["format"], format, "{line}");
-        assert!(about["summary"]["kinds"].is_number());
-    }
+    let source = publisher(&server.setting(), "", &format!("{list}b.test to=secret.test\n"));
+    daemon.after(|| source.run(&["publish", "local"]).assert(0, &[]));
+    daemon.stop();
+    assert!(!all_that_is_held(&server, &site).contains("secret"));
 }

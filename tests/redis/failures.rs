@@ -7,7 +7,7 @@ use crate::server::Server;
 use crate::support::milter::CLEAN;
 use crate::support::{Daemon, Site, wait_until};
 
-fn assert_only_hits_are_deferred(daemon: &Daemon<'_>) {
+pub fn assert_only_hits_are_deferred(daemon: &Daemon<'_>) {
     let mut milter = daemon.milter();
     assert!(milter.sender("user1@list.test").starts_with("451 4.3.0"));
     assert!(!milter.refuses(CLEAN));
@@ -31,11 +31,13 @@ fn lost_or_damaged_data_defers_hits() {
     ] {
         server.ask::<()>("FLUSHALL");
         source.run(&["publish", "local"]).assert(0, &[]);
-        let (daemon, key) = (site.start(), server.publications().remove(0));
+        let (daemon, key) = (site.start(), server.bases().remove(0));
         assert!(daemon.milter().refuses("user1@list.test") && !ids.contains(&key));
         server.ask::<redis::Value>(&harm.replace("KEY", &key));
         assert_only_hits_are_deferred(&daemon);
         wait_until("the status", || daemon.status()["lists"][0]["last_failure"].is_string());
+        source.run(&["publish", "local", "--whole"]).assert(0, &[]);
+        wait_for_edition(&daemon, 0);
         ids.push(key);
     }
 }
@@ -81,22 +83,6 @@ fn a_follower_restarts_during_an_outage_and_a_publisher_refills_redis() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn a_publisher_replaces_an_old_version_that_a_restore_brings_back() {
-    let mut server = Server::start("");
-    let (source, site) =
-        (publisher(&server.setting(), "", &edition(0)), follower(&server.setting()));
-    let (origin, daemon) = (source.start(), site.start());
-    server.ask::<()>("SAVE");
-    origin.save("list.txt", edition(1));
-    wait_for_edition(&daemon, 1);
-    server.kill();
-    server.launch();
-    wait_until("a third publication", || origin.stderr().matches("published version").count() == 3);
-    wait_for_edition(&daemon, 1);
-}
-
-#[test]
-#[ignore = "needs redis-server"]
 fn many_lists_share_few_threads_and_a_frozen_server_holds_up_no_file() {
     const LISTS: usize = 40;
     let server = Server::start("");
@@ -110,7 +96,7 @@ fn many_lists_share_few_threads_and_a_frozen_server_holds_up_no_file() {
     source.configure(&sections("path = 'shared.txt'\npublish = true"));
     site.configure(&sections("source = 'redis'"));
     let origin = source.start();
-    wait_until("the publications", || server.publications().len() == LISTS);
+    wait_until("the publications", || server.bases().len() == LISTS);
     let daemons = [origin, site.start()];
     assert!(daemons[1].milter().refuses("a@shared.test"));
     for daemon in &daemons {

@@ -2,6 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde_json::{Map, Value};
+
+use crate::server::Server;
 use crate::support::milter::CLEAN;
 use crate::support::{Daemon, Site, numbered_list, wait_until};
 
@@ -31,7 +34,42 @@ pub fn wait_for_edition(daemon: &Daemon<'_>, number: usize) {
     });
 }
 
-struct SetOnDrop<'a>(&'a AtomicBool);
+/// Every value in Redis, and every file that the follower has saved.
+pub fn all_that_is_held(server: &Server, follower: &Site) -> String {
+    let mut held = Vec::<Vec<u8>>::new();
+    for key in server.ask::<Vec<String>>("KEYS *") {
+        match server.try_ask(&format!("GET {key}")) {
+            Ok(value) => held.push(value),
+            Err(_) => held.extend(server.ask::<Vec<Vec<u8>>>(&format!("HGETALL {key}"))),
+        }
+    }
+    let files = std::fs::read_dir(follower.list_state()).unwrap();
+    held.extend(files.map(|file| std::fs::read(file.unwrap().path()).unwrap()));
+    String::from_utf8_lossy(&held.concat()).into_owned()
+}
+
+/// Compares verdicts, rules and lines with those of a host that has only the file.
+#[track_caller]
+pub fn assert_equals_fresh_load(follower: &Site, options: &str, list: &str, senders: &str) {
+    let fresh = Site::with_list(list);
+    fresh.configure(&format!("[[list]]\nname = 'local'\npath = 'list.txt'\n{options}"));
+    let args = ["check", "--json", "--recipient", "amy@our.test", "--client", "192.0.2.1", "-"];
+    let [right, found] =
+        [&fresh, follower].map(|site| site.run_with_input(&args, senders.as_bytes()));
+    assert!(right.stdout.contains("\"line\""), "{right:?}");
+    assert_eq!(found.stdout.lines().count(), senders.lines().count(), "{}", found.stderr);
+    for (right, found) in right.stdout.lines().zip(found.stdout.lines()) {
+        let [right, found] = [right, found].map(|line| {
+            let mut fields: Map<String, Value> = serde_json::from_str(line).unwrap();
+            // A filter still passes what an edit has removed.
+            fields.retain(|name, _| name != "file" && name != "filter");
+            fields
+        });
+        assert_eq!(found, right);
+    }
+}
+
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
@@ -50,7 +88,7 @@ pub fn under_mail(daemons: &[Daemon<'_>], trial: impl FnOnce()) -> usize {
             while !is_done.load(Ordering::Relaxed) || sent < 100 {
                 for milter in &mut milters {
                     for (sender, expected) in [
-                        (format!("user{}@list.test", sent % 10_000), "550"),
+                        (format!("user{}@list.test", sent % 1000), "550"),
                         (CLEAN.into(), "accept"),
                     ] {
                         let answer = milter.sender(&sender);

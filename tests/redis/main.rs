@@ -5,9 +5,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cluster;
 mod conditions;
+mod edits;
 mod failures;
 mod fleet;
 mod publishing;
+mod relay;
+mod restores;
 mod server;
 mod topologies;
+mod trial;
+mod upgrade;

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::fleet::{edition, follower, publisher, under_mail, wait_for_edition};
+use crate::fleet::{all_that_is_held, edition, follower, publisher, under_mail, wait_for_edition};
 use crate::server::Server;
 use crate::support::cases::CASES;
 use crate::support::milter::RECIPIENT;
@@ -64,14 +64,13 @@ fn neither_redis_nor_a_follower_holds_an_entry_in_the_clear() {
     );
     let daemon = site.start();
     daemon.wait_for_stderr("published version");
+    site.run(&["block", "secret-three.test", "--note", "secret"]).assert(0, &[]);
+    wait_until("the edit", || daemon.stderr().matches("published version").count() == 2);
     daemon.stop();
     site.write("bloomgate.toml", follower(&server.setting()).read("bloomgate.toml"));
     assert_eq!(site.start().milter().sender("a@secret-two.test"), "550 5.7.1 open words");
-    let mut held: Vec<Vec<u8>> = server.ask(&format!("HGETALL {}", server.publications()[0]));
     assert_eq!(std::fs::read_dir(site.path("state/lists")).unwrap().count(), 1);
-    let files = std::fs::read_dir(site.list_state()).unwrap();
-    held.extend(files.map(|file| std::fs::read(file.unwrap().path()).unwrap()));
-    let held = String::from_utf8_lossy(&held.concat()).into_owned();
+    let held = all_that_is_held(&server, &site);
     assert!(held.contains("open words") && !held.contains("secret"));
 }
 
@@ -117,11 +116,11 @@ fn two_publishers_cannot_corrupt_a_list_and_old_versions_go() {
         wait_for_edition(&followers[0], 0);
         let _second = sources[1].start();
         first.wait_for_stderr("another publisher");
-        wait_until("old versions to expire", || server.publications().len() == 1);
+        wait_until("old versions to expire", || server.bases().len() == 1);
         wait_for_edition(&followers[0], 1);
     });
     assert_eq!(deferred, 0);
-    assert_eq!(server.ask::<i64>(&format!("TTL {}", server.publications()[0])), -1);
+    assert_eq!(server.ask::<i64>(&format!("TTL {}", server.bases()[0])), -1);
 }
 
 #[test]
@@ -130,12 +129,11 @@ fn what_a_killed_publisher_leaves_is_never_followed_and_expires() {
     let server = Server::start("");
     let source = publisher(&server.setting(), "", &edition(0));
     source.run(&["publish", "local"]).assert(0, &[]);
-    let published = server.publications();
+    let published = server.bases();
     source.write("list.txt", numbered_list(0..2_000_000));
     let mut child = source.command(&["publish", "local"]).stdout(Stdio::null()).spawn().unwrap();
-    let draft = wait_for("a draft", || {
-        server.publications().into_iter().find(|key| !published.contains(key))
-    });
+    let draft =
+        wait_for("a draft", || server.bases().into_iter().find(|key| !published.contains(key)));
     child.kill().unwrap();
     assert!(!child.wait().unwrap().success());
     assert!((1..=30).contains(&server.ask::<i64>(&format!("TTL {draft}"))));

@@ -1,41 +1,27 @@
-//! Single, with ACLs, over TLS, through a Sentinel failover, and on a Cluster.
+//! Single, with ACLs, over TLS, and through a Sentinel failover.
 
 use std::process::Command;
 
-use crate::fleet::{edition, follower, publisher, run_fleet};
-use crate::server::{Server, free_port};
+use crate::fleet::{follower, publisher, run_fleet};
+use crate::server::{Server, documented_access, free_port, login};
 use crate::support::{Site, finish, wait_until};
-
-/// The `ACL SETUSER` rules that the docs give this user.
-fn documented_acl(user: &str) -> String {
-    let docs = include_str!("../../docs/fleet.md");
-    let line = docs.lines().find(|line| line.starts_with(&format!("user {user} "))).unwrap();
-    line.replace("PASSWORD", &format!("{user}-secret"))
-}
-
-fn users() -> String {
-    format!("{}\n{}", documented_acl("publisher"), documented_acl("follower"))
-}
-
-fn login(user: &str) -> String {
-    format!("username = '{user}'\npassword = '{user}-secret'")
-}
 
 #[test]
 #[ignore = "needs redis-server"]
 fn a_single_server_with_the_documented_acls() {
-    let server = Server::start(&format!("user default off\n{}", users()));
+    let server = Server::start(&documented_access());
     let secrets = Site::empty();
-    secrets.write("password", "follower-secret\r\n");
+    secrets.write("password", "FOLLOWER-PASSWORD\r\n");
     let following = format!(
         "{}\nusername = 'follower'\npassword_file = '{}'",
         server.setting(),
         secrets.path("password").display()
     );
     let publishing =
-        format!("url = 'redis://publisher:publisher-secret@127.0.0.1:{}/2'", server.port);
+        format!("url = 'redis://publisher:PUBLISHER-PASSWORD@127.0.0.1:{}/2'", server.port);
     assert_eq!(run_fleet(&publishing, &following.replacen("'\n", "/2'\n", 1), || {}), 0);
     publisher(&following, "", "a.test").run(&["publish", "local"]).assert(2, &["permission"]);
+    publisher(&server.setting(), "", "a.test").run(&["publish", "local"]).assert(2, &["NOAUTH"]);
 }
 
 #[test]
@@ -108,13 +94,15 @@ fn tls_verifies_both_ends() {
 #[test]
 #[ignore = "needs redis-server"]
 fn a_sentinel_failover_gives_no_wrong_verdict() {
-    let mut master = Server::start(&users());
-    let replica = Server::start(&format!("replicaof 127.0.0.1 {}\n{}", master.port, users()));
+    let mut master = Server::start(&documented_access());
+    let replica =
+        Server::start(&format!("replicaof 127.0.0.1 {}\n{}", master.port, documented_access()));
     wait_until("replication", || {
         replica.ask::<String>("INFO replication").contains("master_link_status:up")
     });
     let sentinel = Server::start(&format!(
-        "sentinel monitor lists 127.0.0.1 {} 1\nsentinel down-after-milliseconds lists 1000",
+        "sentinel monitor lists 127.0.0.1 {} 1\nsentinel down-after-milliseconds lists 1000\n\
+         sentinel auth-user lists admin\nsentinel auth-pass lists ADMIN-PASSWORD",
         master.port
     ));
     wait_until("the Sentinel", || {
@@ -133,23 +121,14 @@ fn a_sentinel_failover_gives_no_wrong_verdict() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn a_three_node_cluster() {
-    let bus_ports = [free_port(), free_port(), free_port()];
-    let nodes = bus_ports
-        .map(|bus| Server::start(&format!("cluster-enabled yes\ncluster-port {bus}\n{}", users())));
-    for (node, slots) in nodes.iter().zip(["0 5000", "5001 10000", "10001 16383"]) {
-        node.ask::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
-        node.ask::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {}", nodes[0].port, bus_ports[0]));
-    }
-    wait_until("the Cluster", || {
-        nodes.iter().all(|node| node.ask::<String>("CLUSTER INFO").contains("cluster_state:ok"))
-    });
-    let settings =
-        |node: usize, user| format!("cluster = ['{}']\n{}", nodes[node].url(), login(user));
-    assert_eq!(run_fleet(&settings(0, "publisher"), &settings(1, "follower"), || {}), 0);
-    assert_eq!(nodes.iter().filter(|node| !node.publications().is_empty()).count(), 1);
-    publisher(&settings(2, "publisher"), "", &edition(4)).run(&["publish", "local"]).assert(0, &[]);
-    follower(&settings(0, "follower"))
-        .run(&["check", "a@edition4.test"])
-        .assert(1, &["line 10001"]);
+fn a_user_without_a_password_is_not_taken_for_the_default_one() {
+    let server = Server::start("user reader on nopass ~* +@read\nuser locked on >secret ~* +@all");
+    let publish = |redis: &str| publisher(redis, "", "a.test").run(&["publish", "local"]);
+    publish(&format!("{}\nusername = 'reader'", server.setting())).assert(2, &["permission"]);
+    publish(&server.setting().replace("//", "//reader@")).assert(2, &["permission"]);
+    publish(&format!("{}\nusername = 'locked'", server.setting())).assert(2, &["WRONGPASS"]);
+    publish(&server.setting()).assert(0, &[]);
+    follower(&format!("{}\nusername = 'reader'", server.setting()))
+        .run(&["check", "x@a.test"])
+        .assert(1, &["reject"]);
 }

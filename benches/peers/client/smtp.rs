@@ -10,6 +10,11 @@ use crate::workload::senders::Sender;
 
 /// Offers one message and checks its fate. Gives the seconds from MAIL to the last reply.
 pub fn offer(server: SocketAddr, sender: &Sender) -> Outcome<f64> {
+    offer_with_envelope(server, &sender.address, sender)
+}
+
+/// The same, where `sender` stands only in From.
+pub fn offer_with_envelope(server: SocketAddr, envelope: &str, sender: &Sender) -> Outcome<f64> {
     let mut content = String::new();
     for (name, value) in headers(&sender.address) {
         content += &format!("{name}: {}\r\n", value.concat().replace('\n', "\r\n"));
@@ -19,7 +24,7 @@ pub fn offer(server: SocketAddr, sender: &Sender) -> Outcome<f64> {
     let mut session = SmtpClient::connect(server, PATIENCE)?;
     say(&mut session, &format!("HELO {CLIENT_NAME}"))?;
 
-    let envelope = [format!("MAIL FROM:<{}>", sender.address), format!("RCPT TO:<{RECIPIENT}>")];
+    let envelope = [format!("MAIL FROM:<{envelope}>"), format!("RCPT TO:<{RECIPIENT}>")];
     let started = Instant::now();
     let mut verdict = Verdict::Accept;
     for command in [&envelope[0], &envelope[1], "DATA", &content] {

@@ -33,6 +33,11 @@ impl Filter {
         Self { endpoint, protocol, judged: AtomicU64::new(0) }
     }
 
+    /// Counts messages that an MTA has brought.
+    pub fn add_judged(&self, messages: u64) {
+        self.judged.fetch_add(messages, Relaxed);
+    }
+
     pub fn judged(&self) -> u64 {
         self.judged.load(Relaxed)
     }

@@ -19,7 +19,7 @@ pub fn beside_postmap(bench: &Bench) -> Outcome<Vec<Row>> {
     let count = bench.entries / 5;
     let bloomgate = Bloomgate::plain(bench, bench.entries)?;
     let state_saved = start_and_stop(&bloomgate).map(drop);
-    let table = bench.peer(|| Table::cached(bench));
+    let table = bench.peer(|| Table::cached(bench, bench.entries));
     let answers = bloomgate.path("answers");
 
     let mut rows = Vec::new();

@@ -1,24 +1,24 @@
 //! One publisher and two followers on a Redis server.
 
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::edit::{check_all_changed, editable};
 use super::mail::cpu;
 use crate::bench::Bench;
-use crate::measure::{Outcome, borrow, highest, in_turns, median, repeat, wait_until};
+use crate::measure::{Outcome, borrow, derive, highest, in_turns, median, repeat};
 use crate::process::output_of;
 use crate::servers::Server;
 use crate::servers::bloomgate::{Bloomgate, list_table};
 use crate::servers::redis::Redis;
-use crate::table::Target::{AtMost, Ratio};
+use crate::table::Target::{AtMost, Within};
 use crate::table::{Row, Unit, size};
 use crate::workload::edits::{Edit, EditedList};
 use crate::workload::senders::Senders;
 
 const SMALL_LIST: u64 = 10_000;
-/// How long Redis may keep a version that has been replaced.
-const CLEAN_UP: Duration = Duration::from_secs(60);
+/// Close to the most that a manifest can hold.
+const SCATTERED_EDITS: u64 = 1500;
 
 struct Fleet {
     followers: [Outcome<Server>; 2],
@@ -82,13 +82,26 @@ impl Fleet {
         Ok(median(counts))
     }
 
-    /// What Redis holds once replaced versions are gone, or have had their time to go.
-    fn bytes_at_rest(&self, one_version: f64) -> Outcome<f64> {
-        let started = Instant::now();
-        wait_until("Redis", CLEAN_UP * 2, || {
-            Ok(self.redis.used_bytes()? < one_version * 1.5 || started.elapsed() > CLEAN_UP)
-        })?;
-        self.redis.used_bytes()
+    fn scatter_edits(&mut self) -> Outcome<()> {
+        let edits = SCATTERED_EDITS.min(self.list.entries / 1_000);
+        let mut last = self.list.append()?;
+        for number in 0..edits {
+            last = self.list.overwrite(number as f64 / edits as f64)?;
+        }
+        self.followers.iter().try_for_each(|it| borrow(it)?.time_to_live(&last).map(drop))?;
+        self.settle()
+    }
+
+    /// All that Redis receives for an edit, and sends to each follower, with the polls meanwhile.
+    fn bytes_moved(&mut self) -> Outcome<[f64; 2]> {
+        let draft = self.list.draft(Edit::Change, 0.25)?;
+        let before = self.redis.bytes_so_far()?;
+        let saved = draft.save()?;
+        for follower in &self.followers {
+            borrow(follower)?.time_to_live(&saved)?;
+        }
+        let after = self.redis.bytes_so_far()?;
+        Ok([after[0] - before[0], (after[1] - before[1]) / self.followers.len() as f64])
     }
 }
 
@@ -99,25 +112,37 @@ fn plain_set_bytes(bench: &Bench) -> Outcome<f64> {
 }
 
 pub fn on_redis(bench: &Bench) -> Outcome<Vec<Row>> {
-    let live = |entries, seconds, limit| {
-        let measure = format!("Edit to {}, live on every follower", size(entries));
-        Row::new(measure, Unit::Seconds, seconds).target(AtMost(limit))
+    let live = |what: &str, seconds| {
+        let measure = format!("{what}, live on every follower");
+        Row::new(measure, Unit::Seconds, seconds).target(AtMost(0.3))
+    };
+    let moved = |what: &str, bytes: &Outcome<[f64; 2]>| {
+        [("sent to Redis", 0), ("sent to each follower", 1)].map(|(way, index)| {
+            Row::new(format!("{what}, {way}"), Unit::Bytes, derive(bytes, |bytes| bytes[index]))
+                .target(AtMost(100e3))
+        })
     };
     let plain_set = plain_set_bytes(bench);
     let small = Fleet::start(bench, SMALL_LIST).and_then(|mut fleet| fleet.time_to_live());
+    let mut rows = vec![live(&format!("Edit to {}", size(SMALL_LIST)), small)];
 
     let mut fleet = Fleet::start(bench, bench.entries)?;
-    let one_version = fleet.redis.used_bytes()?;
-    let large = fleet.time_to_live();
+    let edit = format!("Edit to {}", size(bench.entries));
+    rows.push(live(&edit, fleet.time_to_live()));
+    rows.extend(moved(&edit, &fleet.bytes_moved()));
+    fleet.scatter_edits()?;
+    let edit = format!("{edit} after {} others", size(SCATTERED_EDITS));
+    rows.push(live(&edit, fleet.time_to_live()));
+    rows.extend(moved(&edit, &fleet.bytes_moved()));
+
     let clean = in_turns(&[&fleet.followers[0], &fleet.publisher], |server| {
         server.round_of(server.senders.with_listed_in_ten(0))
     });
-    Ok(vec![
-        live(SMALL_LIST, small, 1.0),
-        live(bench.entries, large, 10.0),
+    rows.extend([
         Row::new("CPU per clean message on a follower", Unit::Seconds, cpu(&clean[0]))
             .beside("embedded store", cpu(&clean[1]))
-            .target(Ratio(1.0)),
+            // Equal, as far as rounds repeat.
+            .target(Within(1.1)),
         // One probe in 1,000 may leave the host, and a message has two: envelope and From.
         Row::new("Redis commands for 1,000 clean messages", Unit::Count, fleet.commands(0))
             .beside("listed messages", fleet.commands(10))
@@ -125,9 +150,10 @@ pub fn on_redis(bench: &Bench) -> Outcome<Vec<Row>> {
         Row::new(
             format!("Redis memory for {}", size(bench.entries)),
             Unit::Bytes,
-            fleet.bytes_at_rest(one_version),
+            fleet.redis.used_bytes(),
         )
         .beside("a plain set", plain_set)
         .target(AtMost(320e6)),
-    ])
+    ]);
+    Ok(rows)
 }

@@ -71,7 +71,8 @@ pub fn beside_peers(bench: &Bench) -> Outcome<Vec<Row>> {
     let again = start_and_stop(&bloomgate).and_then(|_| repeat(|| start_and_stop(&bloomgate)));
     // rspamd saves nothing from a local map, so its restart is a first load.
     let rspamd = bench.peer(|| repeat(|| Start::checked(&rspamd::start(bench, &list, entries)?)));
-    let postmap = bench.peer(|| Table::unbuilt(bench).and_then(|table| repeat(|| table.build())));
+    let postmap = bench
+        .peer(|| Table::unbuilt(bench, bench.entries).and_then(|table| repeat(|| table.build())));
 
     let size = size(entries);
     let (load, restart) = (format!("First load of {size}"), format!("Restart with {size}"));

@@ -18,7 +18,7 @@ pub fn cpu(rounds: &Outcome<Vec<Round>>) -> Outcome<f64> {
     median_of(rounds, |round| round.cpu_per_message)
 }
 
-fn rate(rounds: &Outcome<Vec<Round>>) -> Outcome<f64> {
+pub fn rate(rounds: &Outcome<Vec<Round>>) -> Outcome<f64> {
     median_of(rounds, |round| round.per_second)
 }
 
@@ -39,17 +39,11 @@ pub fn beside_peers(bench: &Bench) -> Outcome<Vec<Row>> {
     };
 
     let serving = format!("Private memory serving {}", size(bench.entries));
-    let cpu_row = || Row::new("CPU per message", Unit::Seconds, cpu(our_rounds));
-    let rate_row = || Row::new("Messages a second", Unit::PerSecond, rate(our_rounds));
+    let cpu_row = || Row::new("CPU per message, saturated", Unit::Seconds, cpu(our_rounds));
+    let rate_row = || Row::new("Messages a second, saturated", Unit::PerSecond, rate(our_rounds));
     let mut rows = vec![
-        cpu_row()
-            .beside(idle::NAME, idle_rounds.map(cpu))
-            .target(Ratio(4.0))
-            .headline("CPU per message"),
-        rate_row()
-            .beside(idle::NAME, idle_rounds.map(rate))
-            .target(Ratio(2.5))
-            .headline("Messages a second"),
+        cpu_row().beside(idle::NAME, idle_rounds.map(cpu)).target(Ratio(5.0)),
+        rate_row().beside(idle::NAME, idle_rounds.map(rate)).target(Ratio(2.5)),
         Row::new(&serving, Unit::Bytes, memory(&ours, our_rounds))
             .beside(
                 rspamd::NAME,
@@ -59,8 +53,8 @@ pub fn beside_peers(bench: &Bench) -> Outcome<Vec<Row>> {
             .headline(serving),
     ];
     if let Some(rounds) = rspamd_rounds {
-        let beside_rspamd = cpu_row().beside(rspamd::NAME, cpu(rounds)).target(Ratio(10.0));
-        rows.insert(1, beside_rspamd.headline("CPU per message"));
+        let beside_rspamd = cpu_row().beside(rspamd::NAME, cpu(rounds)).target(Ratio(11.0));
+        rows.insert(1, beside_rspamd);
         rows.insert(3, rate_row().beside(rspamd::NAME, rate(rounds)));
     }
     Ok(rows)

@@ -55,8 +55,9 @@ impl Scenario {
 
 #[rustfmt::skip]
 pub const SCENARIOS: &[Scenario] = &[
-    Scenario::new("mail", mail::beside_peers, "CPU per message, messages a second, memory"),
-    Scenario::new("postfix", mta::throughput, "Messages a second through Postfix").needing_peers(),
+    Scenario::new("postfix", mta::cpu_behind_postfix, "CPU per message behind Postfix").needing_peers(),
+    Scenario::new("tables", mta::beside_tables, "Postfix's rate, beside its own tables").needing_peers(),
+    Scenario::new("mail", mail::beside_peers, "The same under a synthetic client, and memory"),
     Scenario::new("stall", mta::stall, "Delayed-ACK stalls over TCP"),
     Scenario::new("load", load::beside_peers, "First load, restart and peak memory"),
     Scenario::new("edit", edit::main_list, "One-line edits to the main list"),

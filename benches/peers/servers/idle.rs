@@ -1,4 +1,4 @@
-//! A libmilter filter that does nothing: the least that any filter built on libmilter costs.
+//! Filters that do nothing: the least that one built on libmilter costs, and the least of all.
 
 use std::fs;
 use std::process::Command;
@@ -14,11 +14,21 @@ use crate::process::output_of;
 use crate::workload::senders::Senders;
 
 pub const NAME: &str = "idle libmilter";
+pub const FLOOR: &str = "the floor";
 
 pub fn start(bench: &Bench, endpoint: Endpoint, mta: Mta) -> Outcome<Server> {
+    build_and_start(bench, include_str!("idle.c"), endpoint, mta)
+}
+
+/// It needs a Unix socket.
+pub fn start_floor(bench: &Bench, endpoint: Endpoint) -> Outcome<Server> {
+    build_and_start(bench, include_str!("floor.c"), endpoint, Mta::Postfix)
+}
+
+fn build_and_start(bench: &Bench, code: &str, endpoint: Endpoint, mta: Mta) -> Outcome<Server> {
     let folder = bench.scratch()?;
     let (source, program) = (folder.path().join("idle.c"), folder.path().join("idle"));
-    fs::write(&source, include_str!("idle.c"))?;
+    fs::write(&source, code)?;
     output_of(Command::new("cc").args(["-O2", "-o"]).args([&program, &source]).arg("-lmilter"))?;
 
     let mut command = Command::new(program);

@@ -101,9 +101,18 @@ impl Server {
     }
 
     pub fn round_of(&self, senders: Senders) -> Outcome<Round> {
+        self.measure(|| self.filter.flood(senders, ROUND))
+    }
+
+    /// `send` has an MTA pass the filter some mail, and says how many messages.
+    pub fn round_through(&self, send: impl FnOnce() -> Outcome<u64>) -> Outcome<Round> {
+        self.measure(|| send().inspect(|&messages| self.filter.add_judged(messages)))
+    }
+
+    fn measure(&self, send: impl FnOnce() -> Outcome<u64>) -> Outcome<Round> {
         let cpu_before = self.process.cpu_seconds()?;
         let started = Instant::now();
-        let messages = self.filter.flood(senders, ROUND)? as f64;
+        let messages = send()? as f64;
         let per_second = messages / started.elapsed().as_secs_f64();
         sleep(AFTERMATH);
         let cpu_per_message = (self.process.cpu_seconds()? - cpu_before) / messages;

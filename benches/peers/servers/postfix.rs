@@ -11,14 +11,12 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use crate::bench::Bench;
-use crate::client::traffic::CLIENTS;
 use crate::client::{BODY_BYTES, CLIENT_NAME, Endpoint, PATIENCE, free_port};
 use crate::measure::{Outcome, seconds, wait_until};
 use crate::process::{Process, contained, output_of, peak_private_bytes};
 use crate::support::postfix::configure;
 use crate::workload::formats::Format;
-use crate::workload::senders::RECIPIENT;
-use crate::workload::senders::Senders;
+use crate::workload::senders::{RECIPIENT, Senders, address};
 use crate::workload::warm;
 
 const SETTINGS: &str = "\
@@ -28,6 +26,8 @@ default_transport = discard
 local_transport = discard
 relay_transport = discard
 ";
+
+const SESSIONS: u32 = 8;
 
 const SERVICES: &str = "\
 cleanup unix       n - n -   0 cleanup
@@ -57,24 +57,42 @@ impl Plan {
 
     /// A socket that Postfix's own user can reach.
     pub fn socket(&self, name: &str) -> Endpoint {
-        Endpoint::Unix(self.folder.path().join(name))
+        Endpoint::Unix(self.path(name))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     pub fn unfiltered_port(&mut self) -> Outcome<SocketAddr> {
-        self.port("smtpd_milters =")
+        self.port(&[])
     }
 
     pub fn milter_port(&mut self, milter: &Endpoint) -> Outcome<SocketAddr> {
-        self.port(&format!("smtpd_milters = {milter}"))
+        self.port(&[format!("smtpd_milters = {milter}")])
     }
 
     pub fn table_port(&mut self, table: &Table) -> Outcome<SocketAddr> {
-        self.port(&format!("smtpd_sender_restrictions = check_sender_access {}", table.name()))
+        self.port(&[table.restriction()])
     }
 
-    fn port(&mut self, setting: &str) -> Outcome<SocketAddr> {
+    /// Checks From too, against the same entries, in the only kind of table that can.
+    pub fn whole_job_port(&mut self, table: &Table) -> Outcome<SocketAddr> {
+        let name = format!("from{}", table.entries);
+        let rule = |index| {
+            let address = address(index).replace('.', r"\.").replace('+', r"\+");
+            format!("/^From:(.*[ <])?{address}/ REJECT\n")
+        };
+        fs::write(self.path(&name), (0..table.entries).map(rule).collect::<String>())?;
+        let checks = format!("header_checks = regexp:{}", self.path(&name).display());
+        self.services += &format!("{name} unix n - n - 0 cleanup -o {{ {checks} }}\n");
+        self.port(&[table.restriction(), format!("cleanup_service_name = {name}")])
+    }
+
+    fn port(&mut self, settings: &[String]) -> Outcome<SocketAddr> {
         let port = free_port()?;
-        self.services += &format!("{port} inet n - n - - smtpd -o {{ {setting} }}\n");
+        let options: String = settings.iter().map(|it| format!(" -o {{ {it} }}")).collect();
+        self.services += &format!("{port} inet n - n - - smtpd{options}\n");
         Ok(port)
     }
 
@@ -115,7 +133,7 @@ impl Postfix {
     pub fn rate(&self, port: SocketAddr, messages: u32) -> Outcome<f64> {
         let mut source = Command::new("smtp-source");
         source.env("MAIL_CONFIG", self.folder.path().join("etc"));
-        source.args(["-s", &CLIENTS.to_string(), "-m", &messages.to_string()]);
+        source.args(["-s", &SESSIONS.to_string(), "-m", &messages.to_string()]);
         source.args(["-l", &BODY_BYTES.to_string(), "-M", CLIENT_NAME]);
         source.args(["-f", &Senders::clean(0).address, "-t", RECIPIENT, &port.to_string()]);
         let seconds = seconds(|| {
@@ -133,16 +151,17 @@ impl Postfix {
     }
 }
 
-/// The main list as an lmdb access table, kept with the workloads because it is slow to build.
+/// A plain list as an lmdb access table, kept with the workloads because it is slow to build.
 pub struct Table {
+    entries: u64,
     source: PathBuf,
     /// Holds the `main.cf` that `postmap` needs.
     folder: TempDir,
 }
 
 impl Table {
-    pub fn cached(bench: &Bench) -> Outcome<Self> {
-        let table = Self::unbuilt(bench)?;
+    pub fn cached(bench: &Bench, entries: u64) -> Outcome<Self> {
+        let table = Self::unbuilt(bench, entries)?;
         if !table.database().exists() {
             table.build()?;
         }
@@ -150,10 +169,10 @@ impl Table {
         Ok(table)
     }
 
-    pub fn unbuilt(bench: &Bench) -> Outcome<Self> {
+    pub fn unbuilt(bench: &Bench, entries: u64) -> Outcome<Self> {
         let folder = bench.scratch()?;
         configure(folder.path(), SETTINGS)?;
-        Ok(Self { source: bench.workloads.list(Format::Access, 0..bench.entries)?, folder })
+        Ok(Self { entries, source: bench.workloads.list(Format::Access, 0..entries)?, folder })
     }
 
     /// Gives the seconds that `postmap` took, and its peak private memory.
@@ -186,6 +205,10 @@ impl Table {
         let mut postmap = Command::new("postmap");
         postmap.arg("-c").arg(self.folder.path());
         postmap
+    }
+
+    fn restriction(&self) -> String {
+        format!("smtpd_sender_restrictions = check_sender_access {}", self.name())
     }
 
     fn name(&self) -> String {

@@ -47,6 +47,12 @@ impl Redis {
         number(&output_of(self.cli().args(["info", "stats"]))?, "total_commands_processed")
     }
 
+    /// What it has received and sent.
+    pub fn bytes_so_far(&self) -> Outcome<[f64; 2]> {
+        let stats = output_of(self.cli().args(["info", "stats"]))?;
+        Ok([number(&stats, "total_net_input_bytes")?, number(&stats, "total_net_output_bytes")?])
+    }
+
     /// Stores a plain list the obvious way, as one set.
     pub fn fill_plain_set(&self, entries: u64) -> Outcome<()> {
         const BATCH: u64 = 1_000;

@@ -1,8 +1,10 @@
 //! rspamd with only a sender map, in a network namespace of its own.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use tempfile::TempDir;
 
 use super::{Launch, Server};
 use crate::bench::Bench;
@@ -17,6 +19,13 @@ pub const NAME: &str = "rspamd";
 
 pub fn start(bench: &Bench, list: &Path, entries: u64) -> Outcome<Server> {
     start_with(bench, include_str!("rspamd.conf"), list, Senders::of(entries))
+}
+
+/// On a socket that another user can reach.
+pub fn start_at(bench: &Bench, list: &Path, entries: u64, socket: PathBuf) -> Outcome<Server> {
+    let settings = include_str!("rspamd.conf")
+        .replace("$FOLDER/milter.sock", &format!("{} mode=0666", socket.display()));
+    launch(bench.scratch()?, socket, &settings, list, Senders::of(entries))
 }
 
 /// With a map of regular expressions, and the engine that is made for many of them.
@@ -46,6 +55,17 @@ pub fn start_on_mailboxes(bench: &Bench, list: &Path, senders: Senders) -> Outco
 
 fn start_with(bench: &Bench, settings: &str, list: &Path, senders: Senders) -> Outcome<Server> {
     let folder = bench.scratch()?;
+    let socket = folder.path().join("milter.sock");
+    launch(folder, socket, settings, list, senders)
+}
+
+fn launch(
+    folder: TempDir,
+    socket: PathBuf,
+    settings: &str,
+    list: &Path,
+    senders: Senders,
+) -> Outcome<Server> {
     let path = |name| folder.path().join(name);
     fs::write(path("rspamd.conf"), settings)?;
     fs::write(path("start.lua"), "require('global_functions')()\n")?;
@@ -59,7 +79,7 @@ fn start_with(bench: &Bench, settings: &str, list: &Path, senders: Senders) -> O
     command.args([folder.path(), list]);
     Server::start(Launch {
         command,
-        endpoint: Endpoint::Unix(path("milter.sock")),
+        endpoint: Endpoint::Unix(socket),
         protocol: Protocol::Milter(Mta::Postfix),
         senders,
         verdict_log: None,

@@ -10,19 +10,17 @@ use std::time::{Duration, Instant};
 use super::served::ServedList;
 use super::workers::{Workers, free_memory_after};
 use crate::config::ListFile;
-use crate::fleet::{Channel, CurrentPublication, FleetError, publish};
-use crate::load::content_id;
+use crate::fleet::{Edition, FleetError, Publishing};
 
 /// How often Redis is looked at.
 const AUDIT: Duration = Duration::from_secs(1);
 
 pub struct Publisher {
-    pub channel: Channel,
+    pub publishing: Publishing,
     pub list: ListFile,
     pub scratch: PathBuf,
     pub served: Arc<ServedList>,
     pub workers: Arc<Workers>,
-    pub published: Option<CurrentPublication>,
 }
 
 impl Publisher {
@@ -45,27 +43,13 @@ impl Publisher {
 
     fn bring_up_to_date(&mut self) -> Result<(), FleetError> {
         let blocklist = self.served.current().get();
-        let content = content_id(&blocklist.summary.version, &self.list);
-        let ours = self.published.as_ref().filter(|ours| ours.content == content);
-        if let Some(current) = self.channel.current()? {
-            if current.content == content && self.channel.is_whole(&current)? {
-                self.published = Some(current);
-                return Ok(());
-            }
-            // The last to publish wins, so two publishers do not take turns for ever. An older
-            // publication is what a failover or a restore brings back.
-            if ours.is_some_and(|ours| current.id > ours.id) && self.channel.is_whole(&current)? {
-                return Err(FleetError::Superseded);
-            }
-        }
-        // The pointer may move even if the answer is lost.
-        self.published = None;
         let status = self.served.status();
-        let current = publish(&self.channel, &blocklist, content, status.loaded, &self.scratch)?;
-        self.published = Some(current);
-        tracing::info!(list = status.name, "published version {}", blocklist.summary.version);
-        // Each entry passes through a record of about this size.
-        free_memory_after(status.entries * 32);
+        let edition = Edition::new(&blocklist, &self.list, status.loaded, &self.scratch)?;
+        if self.publishing.keep_current(&edition)? {
+            tracing::info!(list = status.name, "published version {}", blocklist.summary.version);
+            // Each entry of a new base passes through a record of about this size.
+            free_memory_after(status.entries * 32);
+        }
         Ok(())
     }
 }

@@ -110,7 +110,6 @@ impl ServedList {
     pub fn serve(&self, blocklist: Arc<Blocklist>, loaded: Timestamp) -> bool {
         let summary = &blocklist.summary;
         let rate = blocklist.filters.iter().map(|filter| filter.false_positive_rate()).sum();
-        let filter_bytes = blocklist.filters.iter().map(|filter| filter.as_bytes().len() as u64);
         let previous = self.current.replace(blocklist.clone());
         let mut condition = self.condition.lock();
         let is_new = !condition.report.is_serving || previous.summary.version != summary.version;
@@ -121,7 +120,7 @@ impl ServedList {
         status.loaded = loaded;
         status.false_positive_rate = rate;
         status.version.clone_from(&summary.version);
-        status.filter_bytes = filter_bytes.sum();
+        status.filter_bytes = blocklist.filter_bytes();
         status.reloads += u64::from(is_new);
         condition.show_updates();
         condition.publisher.iter().for_each(Waker::wake);

@@ -23,7 +23,7 @@ use crate::config::{Config, ListSettings, Setup, Source};
 use crate::daemon::obstacles::check_descriptors;
 use crate::daemon::status::{ListReport, ReloadReport};
 use crate::daemon::{StartError, os};
-use crate::fleet::Channel;
+use crate::fleet::{Channel, LedgerPlace, Publishing};
 use crate::load::{list_folder, remove_former_folders};
 
 struct RunningList {
@@ -209,13 +209,18 @@ impl Supervisor {
         served: &Arc<ServedList>,
     ) -> Result<Option<Job>, StartError> {
         let Some(file) = list.file() else { return Ok(None) };
+        let state_folder = list_folder(&config.state_dir, list);
+        let place = LedgerPlace {
+            state_folder: state_folder.clone(),
+            list: file.path.clone(),
+            is_daemon: true,
+        };
         let mut publisher = Publisher {
-            channel,
+            publishing: Publishing::new(channel, place),
             list: file.clone(),
-            scratch: list_folder(&config.state_dir, list),
+            scratch: state_folder,
             served: served.clone(),
             workers: self.lists.workers.clone(),
-            published: None,
         };
         Ok(Some(self.lists.workers.redis.add(|_| move || Some(publisher.step()))?))
     }

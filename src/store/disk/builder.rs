@@ -16,12 +16,11 @@ use super::store::DiskStore;
 use super::stored_text::{ChunkRun, SegmentUse, StoredText};
 use crate::parallel::threads;
 use crate::parse::{Dialect, Options};
+use crate::store::base_match::Leeway;
 use crate::store::secret::random_secret;
 
 /// A list below this size is rebuilt whole, on one thread, in a few milliseconds.
 const SMALL_BYTES: u64 = 256 << 10;
-/// Every edit builds the overlay anew, so past this size it is folded into a new base.
-const MAX_OVERLAY_BYTES: u64 = 4 << 20;
 /// Keeps the two filters together close to the rate that was asked for.
 const OVERLAY_RATE_SHARE: f64 = 1.0 / 32.0;
 
@@ -122,15 +121,14 @@ impl StoreBuilder<'_> {
             rate: self.false_positive_rate * OVERLAY_RATE_SHARE,
             ..self.plan(dialect, &scratch)
         };
-        let quarter = base.text.len() / 4;
-        let budget = MAX_OVERLAY_BYTES.min(quarter);
+        let leeway = Leeway::of(base.text.len());
         let mut comparison =
-            Comparison::new(text, dialect, &base.text.chunks, budget, self.lines_read);
+            Comparison::new(text, dialect, &base.text.chunks, leeway.new_bytes, self.lines_read);
         let file = self.workspace.create_segment()?;
         let Some(overlay) = build_segment(&plan, &mut comparison, file)? else {
             return Ok(EditResult::TooDifferent);
         };
-        if comparison.kept_bytes() < 3 * quarter {
+        if comparison.kept_bytes() + leeway.dropped_bytes < base.text.len() {
             return Ok(EditResult::TooDifferent);
         }
         let id = comparison.version();

@@ -12,6 +12,7 @@ use super::stored_text::ChunkRun;
 use crate::limits::LIST_BYTES;
 use crate::parse::Dialect;
 use crate::rule::PatternsError;
+use crate::store::base_match::BaseMatcher;
 use crate::text::count_lines;
 
 const BATCH_BYTES: usize = 256 << 10;
@@ -44,36 +45,9 @@ struct TextSize {
     lines: u64,
 }
 
-/// Finds chunks of the base again. They are only ever matched in their own order, so the base's
-/// index still lists equal entries in file order.
-struct BaseMatcher<'a> {
-    base: &'a [Chunk],
-    next: usize,
-    /// Hashes and chunk numbers, sorted when a chunk is first not the expected one.
-    by_hash: Vec<(u64, usize)>,
-}
-
-impl BaseMatcher<'_> {
-    fn find(&mut self, hash: u64) -> Option<usize> {
-        if self.base.get(self.next)?.hash != hash {
-            if self.by_hash.is_empty() {
-                self.by_hash = self.base.iter().map(|chunk| chunk.hash).zip(0..).collect();
-                self.by_hash.sort_unstable();
-            }
-            let at = self.by_hash.partition_point(|&known| known < (hash, self.next));
-            match self.by_hash.get(at) {
-                Some(&(known, index)) if known == hash => self.next = index,
-                _ => return None,
-            }
-        }
-        self.next += 1;
-        Some(self.next - 1)
-    }
-}
-
 pub struct Comparison<'a, R> {
     chunker: Chunker<R>,
-    matcher: BaseMatcher<'a>,
+    matcher: BaseMatcher<'a, Chunk>,
     lines_read: &'a AtomicU64,
     /// New text past this many bytes ends the comparison.
     budget: u64,
@@ -95,7 +69,7 @@ impl<'a, R: Read> Comparison<'a, R> {
     ) -> Self {
         Self {
             chunker: Chunker::new(reader, dialect),
-            matcher: BaseMatcher { base, next: 0, by_hash: Vec::new() },
+            matcher: BaseMatcher::new(base, |chunk| chunk.hash),
             lines_read,
             budget,
             whole: TextSize::default(),
@@ -112,7 +86,7 @@ impl<'a, R: Read> Comparison<'a, R> {
         batch.text.clear();
         batch.chunks.clear();
         while batch.text.len() < BATCH_BYTES && !self.is_over_budget() {
-            let expected = self.matcher.base[self.matcher.next..].first_chunk();
+            let expected = self.matcher.rest().first_chunk();
             let Some(cut) = self.chunker.next(expected).map_err(BuildError::Read)? else { break };
             let bytes = cut.text.len() as u64;
             let lines = count_lines(cut.text);

@@ -121,6 +121,10 @@ impl<'a> PlacedChunk<'a> {
         self.position + u64::from(self.chunk.len)
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.chunk.len.into()
+    }
+
     pub fn lines_before(&self) -> u64 {
         self.lines_before
     }

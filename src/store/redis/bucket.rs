@@ -1,10 +1,10 @@
 //! How entries lie in Redis: as salted digests, a few dozen to a checksummed bucket.
 //!
-//! A record is a digest, a little-endian line number and the number of an effect. If the line
-//! number has its top bit set, the entry's expiry stands between the two, in microseconds. A rare
+//! A record is a digest, a little-endian *place* in the text and the number of an effect. If the
+//! place has its top bit set, the entry's expiry stands between the two, in microseconds. A rare
 //! effect has the number 255 and follows in full, behind its length.
 //!
-//! Records with one digest stand in order of precedence, and only the last can lack conditions.
+//! Records with one digest stand in order of precedence.
 
 use std::sync::Arc;
 
@@ -22,6 +22,7 @@ const ENTRIES_PER_BUCKET: u64 = 48;
 /// Followers hold this many effects in memory.
 pub const COMMON_EFFECTS: usize = 255;
 const HAS_EXPIRY: u32 = 1 << 31;
+pub const MAX_PLACE: u32 = HAS_EXPIRY - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
@@ -38,12 +39,12 @@ pub struct Effect {
 
 /// What a bucket says about a key that is listed.
 pub struct Listing {
-    pub line: u64,
+    pub place: u32,
     /// With the expiry among its conditions.
     pub effect: Effect,
 }
 
-/// What it takes to find and read a key's record in one publication.
+/// What it takes to find and read a key's record in one base.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BucketLayout {
     pub salt: [u64; 2],
@@ -79,32 +80,6 @@ impl BucketLayout {
         xxh3_64_with_seed(records, self.salt[0] ^ number).to_le_bytes()
     }
 
-    /// `effects` holds the common ones first.
-    pub fn push_record(
-        bucket: &mut Vec<u8>,
-        digest: Digest,
-        line: u32,
-        until: Option<Timestamp>,
-        effect: usize,
-        effects: &[Effect],
-    ) {
-        bucket.extend(digest.0);
-        let line = line.min(HAS_EXPIRY - 1);
-        match until {
-            Some(until) => {
-                bucket.extend((line | HAS_EXPIRY).to_le_bytes());
-                bucket.extend(until.as_microsecond().to_le_bytes());
-            }
-            None => bucket.extend(line.to_le_bytes()),
-        }
-        bucket.push(effect.min(COMMON_EFFECTS) as u8);
-        if effect >= COMMON_EFFECTS {
-            let json = serde_json::to_vec(&effects[effect]).unwrap_or_default();
-            bucket.extend((json.len() as u16).to_le_bytes());
-            bucket.extend(json);
-        }
-    }
-
     /// Ends a bucket. Even an empty one is stored, so that a missing one is always a failure.
     pub fn seal(&self, number: u64, bucket: &mut Vec<u8>) {
         bucket.extend(self.checksum(number, bucket));
@@ -115,39 +90,79 @@ impl BucketLayout {
         &self,
         bucket: &[u8],
         digest: Digest,
-        mut visit: impl FnMut(Listing) -> bool,
+        visit: impl FnMut(Listing) -> bool,
     ) -> Result<(), RedisFailure> {
-        let (mut records, checksum) =
-            bucket.split_last_chunk().ok_or(RedisFailure::DamagedBucket)?;
+        let (records, checksum) = bucket.split_last_chunk().ok_or(RedisFailure::Damaged)?;
         if *checksum != self.checksum(self.bucket_of(digest), records) {
-            return Err(RedisFailure::DamagedBucket);
+            return Err(RedisFailure::Damaged);
         }
-        while !records.is_empty() {
-            let Some(record) = BucketRecord::take(&mut records) else {
-                return Err(RedisFailure::DamagedBucket);
-            };
-            if *record.digest != digest.0 {
-                continue;
-            }
-            let mut effect: Effect = match self.effects.get(record.effect) {
-                Some(common) => common.clone(),
-                None => serde_json::from_slice(record.rare_effect)
-                    .map_err(|_| RedisFailure::DamagedBucket)?,
-            };
-            if record.until.is_some() {
-                Arc::make_mut(effect.conditions.get_or_insert_default()).until = record.until;
-            }
-            if !visit(Listing { line: record.line.into(), effect }) {
-                break;
-            }
-        }
-        Ok(())
+        search_records(records, &self.effects, digest, visit)
     }
+}
+
+/// `effects` holds the common ones first.
+pub fn push_record(
+    records: &mut Vec<u8>,
+    digest: Digest,
+    place: u32,
+    until: Option<Timestamp>,
+    effect: usize,
+    effects: &[Effect],
+) {
+    records.extend(digest.0);
+    match until {
+        Some(until) => {
+            records.extend((place | HAS_EXPIRY).to_le_bytes());
+            records.extend(until.as_microsecond().to_le_bytes());
+        }
+        None => records.extend(place.to_le_bytes()),
+    }
+    records.push(effect.min(COMMON_EFFECTS) as u8);
+    if effect >= COMMON_EFFECTS {
+        let json = serde_json::to_vec(&effects[effect]).unwrap_or_default();
+        records.extend((json.len() as u16).to_le_bytes());
+        records.extend(json);
+    }
+}
+
+/// As [`BucketLayout::search`], for records that have been checked.
+pub(super) fn search_records(
+    mut records: &[u8],
+    common_effects: &[Effect],
+    digest: Digest,
+    mut visit: impl FnMut(Listing) -> bool,
+) -> Result<(), RedisFailure> {
+    while !records.is_empty() {
+        let record = BucketRecord::take(&mut records).ok_or(RedisFailure::Damaged)?;
+        if *record.digest != digest.0 {
+            continue;
+        }
+        let mut effect: Effect = match common_effects.get(record.effect) {
+            Some(common) => common.clone(),
+            None => {
+                serde_json::from_slice(record.rare_effect).map_err(|_| RedisFailure::Damaged)?
+            }
+        };
+        if record.until.is_some() {
+            Arc::make_mut(effect.conditions.get_or_insert_default()).until = record.until;
+        }
+        if !visit(Listing { place: record.place, effect }) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The digest of each record.
+pub(super) fn digests(mut records: &[u8]) -> impl Iterator<Item = Digest> {
+    std::iter::from_fn(move || {
+        BucketRecord::take(&mut records).map(|record| Digest(*record.digest))
+    })
 }
 
 struct BucketRecord<'a> {
     digest: &'a [u8; 16],
-    line: u32,
+    place: u32,
     until: Option<Timestamp>,
     effect: usize,
     /// JSON, or empty for a common effect.
@@ -158,10 +173,10 @@ impl<'a> BucketRecord<'a> {
     /// Takes the first record off `records`. Returns `None` if it is cut short.
     fn take(records: &mut &'a [u8]) -> Option<Self> {
         let (digest, rest) = records.split_first_chunk()?;
-        let (line, mut rest) = rest.split_first_chunk()?;
-        let line = u32::from_le_bytes(*line);
+        let (place, mut rest) = rest.split_first_chunk()?;
+        let place = u32::from_le_bytes(*place);
         let mut until = None;
-        if line & HAS_EXPIRY != 0 {
+        if place & HAS_EXPIRY != 0 {
             let microseconds;
             (microseconds, rest) = rest.split_first_chunk()?;
             until = Some(Timestamp::from_microsecond(i64::from_le_bytes(*microseconds)).ok()?);
@@ -175,6 +190,6 @@ impl<'a> BucketRecord<'a> {
             (&[][..], rest)
         };
         *records = rest;
-        Some(Self { digest, line: line & !HAS_EXPIRY, until, effect, rare_effect })
+        Some(Self { digest, place: place & !HAS_EXPIRY, until, effect, rare_effect })
     }
 }

@@ -26,11 +26,16 @@ pub enum RedisFailure {
     #[error("Redis has lost the list's data; it was flushed, evicted or replaced")]
     DataLost,
     #[error("the list's data in Redis fails its checksum")]
-    DamagedBucket,
+    Damaged,
+    #[error(
+        "Redis holds only an older version than this host has served, as after a restore; \
+         publish the list again"
+    )]
+    SteppedBack,
 }
 
 impl From<RedisError> for RedisFailure {
     fn from(error: RedisError) -> Self {
-        Self::Reported(without_credentials(&error.to_string()).to_string())
+        Self::Reported(without_credentials(&error.to_string()))
     }
 }

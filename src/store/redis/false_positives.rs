@@ -12,7 +12,7 @@ pub struct FalsePositives(RecentMap<Digest, ()>);
 
 impl FalsePositives {
     pub fn new() -> Self {
-        // A publication never changes, so nothing here goes out of date.
+        // A base never changes, so nothing here goes out of date.
         Self(RecentMap::new(REMEMBERED, Duration::MAX))
     }
 

@@ -1,26 +1,20 @@
-//! A connection to a single server, to a Sentinel's master or to a Cluster.
+//! A connection to the server that holds a list: a single one, a Sentinel's master or a node of a
+//! Cluster.
 //!
 //! Its I/O runs on one thread of its own, so that callers need no particular runtime. Every
 //! call has a time limit, and only [`Link::run`] connects.
 
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use redis::aio::MultiplexedConnection;
-use redis::cluster::ClusterClientBuilder;
-use redis::cluster_async::ClusterConnection;
-use redis::io::tcp::TcpSettings;
-use redis::sentinel::{SentinelClientBuilder, SentinelServerType};
-use redis::{
-    AsyncConnectionConfig, Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, FromRedisValue,
-    IntoConnectionInfo, Pipeline, RedisResult, TlsCertificates, TlsMode,
-};
+use redis::{FromRedisValue, Pipeline, RedisError, Value};
 use tokio::runtime::Handle;
 
+use super::cluster;
+use super::connect::{self, Node};
 use super::failure::RedisFailure;
-use crate::config::{Password, Redis, Topology};
+use crate::config::{Redis, Topology};
 use crate::parallel::background_runtime;
 
 const CONNECT_TIME: Duration = Duration::from_secs(2);
@@ -29,16 +23,14 @@ const MASTER_TERM: Duration = Duration::from_secs(10);
 
 static RUNTIME: LazyLock<Handle> = LazyLock::new(background_runtime);
 
-#[derive(Clone)]
-enum RedisConnection {
-    Node(MultiplexedConnection),
-    Cluster(ClusterConnection),
-}
-
 pub struct Link {
     settings: Arc<Redis>,
+    /// One of the list's keys.
+    key: String,
     /// The connection and when it was made, or why there is none.
-    connection: Mutex<Result<(RedisConnection, Instant), RedisFailure>>,
+    connection: Mutex<Result<(Node, Instant), RedisFailure>>,
+    /// What a Cluster last said of itself, for when no configured node answers.
+    cluster_nodes: Mutex<Vec<cluster::Address>>,
 }
 
 async fn within<T: Send + 'static>(
@@ -53,13 +45,26 @@ async fn within<T: Send + 'static>(
 
 impl Link {
     /// Says what is wrong with the URLs, secrets or certificates, but makes no connection yet.
-    pub fn new(settings: &Arc<Redis>) -> Result<Arc<Self>, RedisFailure> {
-        let nodes = nodes(settings)?;
-        if let Some(certificates) = certificates(settings)? {
-            Client::build_with_tls(nodes[0].clone(), certificates)?;
-        }
-        let connection = Mutex::new(Err(RedisFailure::NotConnected));
-        Ok(Arc::new(Self { settings: settings.clone(), connection }))
+    pub fn new(settings: &Arc<Redis>, key: String) -> Result<Arc<Self>, RedisFailure> {
+        connect::check(settings)?;
+        Ok(Arc::new(Self {
+            settings: settings.clone(),
+            key,
+            connection: Mutex::new(Err(RedisFailure::NotConnected)),
+            cluster_nodes: Mutex::default(),
+        }))
+    }
+
+    /// Another connection to the same server, for what must not hold up the commands on this one.
+    pub fn second(&self) -> Result<Self, RedisFailure> {
+        let (Node { client, .. }, _) = self.connection.lock().clone()?;
+        let connecting = within(CONNECT_TIME, async { Ok(Node::connect(client).await?) });
+        Ok(Self {
+            settings: self.settings.clone(),
+            key: self.key.clone(),
+            connection: Mutex::new(Ok((pollster::block_on(connecting)?, Instant::now()))),
+            cluster_nodes: Mutex::default(),
+        })
     }
 
     /// Runs commands on the connection that there is. It never waits for a new one.
@@ -67,14 +72,19 @@ impl Link {
     where
         T: FromRedisValue + Send + 'static,
     {
-        let (connection, _) = self.connection.lock().clone()?;
-        within(limit, async move {
-            Ok(match connection {
-                RedisConnection::Node(mut node) => commands.query_async(&mut node).await?,
-                RedisConnection::Cluster(mut cluster) => commands.query_async(&mut cluster).await?,
-            })
-        })
-        .await
+        let (mut node, _) = self.connection.lock().clone()?;
+        if !matches!(self.settings.topology, Topology::Cluster(_)) {
+            let answer = async move { Ok(commands.query_async(&mut node.connection).await?) };
+            return within(limit, answer).await;
+        }
+        let asked = node.client.get_connection_info().addr().clone();
+        let sending = async move { Ok((cluster::send(&mut node, &commands).await?, node)) };
+        let (answers, owner) = within(limit, sending).await?;
+        if *owner.client.get_connection_info().addr() != asked {
+            *self.connection.lock() = Ok((owner, Instant::now()));
+        }
+        let answers = Value::Array(answers).extract_error()?;
+        Ok(T::from_redis_value(answers).map_err(RedisError::from)?)
     }
 
     /// Runs commands and blocks. It connects if need be, and starts afresh after any failure.
@@ -102,147 +112,19 @@ impl Link {
     }
 
     fn reconnect(&self) {
-        let attempt = pollster::block_on(within(CONNECT_TIME, connect(self.settings.clone())));
+        let (settings, key) = (self.settings.clone(), self.key.clone());
+        let known = self.cluster_nodes.lock().clone();
+        let connecting = async move { connect::connect(&settings, &key, &known).await };
+        let attempt = pollster::block_on(within(CONNECT_TIME, connecting));
         let mut connection = self.connection.lock();
         match (attempt, &mut *connection) {
-            (Ok(new), _) => *connection = Ok((new, Instant::now())),
+            (Ok((new, cluster_nodes)), _) => {
+                *connection = Ok((new, Instant::now()));
+                *self.cluster_nodes.lock() = cluster_nodes;
+            }
             // Without the Sentinels, the master that still answers is the best there is.
             (Err(_), Ok((_, made))) => *made = Instant::now(),
             (Err(failure), Err(_)) => *connection = Err(failure),
         }
     }
-}
-
-fn reveal(secret: Option<&Password>) -> Result<Option<String>, RedisFailure> {
-    let Some(secret) = secret else { return Ok(None) };
-    secret.reveal().map(Some).map_err(RedisFailure::UnreadablePassword)
-}
-
-/// The addresses in the settings, each with the credentials that it takes.
-fn nodes(settings: &Redis) -> Result<Vec<ConnectionInfo>, RedisFailure> {
-    let password = reveal(settings.password.as_ref())?;
-    let (urls, username, password) = match &settings.topology {
-        Topology::Single(url) => (std::slice::from_ref(url), settings.username.as_ref(), password),
-        Topology::Cluster(urls) => (&urls[..], settings.username.as_ref(), password),
-        Topology::Sentinel { sentinels, .. } => {
-            (&sentinels[..], None, reveal(settings.sentinel_password.as_ref())?)
-        }
-    };
-    let node = |url: &String| {
-        let node = url.as_str().into_connection_info().map_err(|_| RedisFailure::BadUrl)?;
-        if matches!(node.addr(), ConnectionAddr::TcpTls { insecure: true, .. }) {
-            return Err(RedisFailure::InsecureTls);
-        }
-        let mut login = node.redis_settings().clone().set_skip_set_lib_name();
-        if let Some(username) = username {
-            login = login.set_username(username);
-        }
-        if let Some(password) = &password {
-            login = login.set_password(password);
-        }
-        Ok(node.set_redis_settings(login).set_tcp_settings(tcp()))
-    };
-    urls.iter().map(node).collect()
-}
-
-fn tcp() -> TcpSettings {
-    TcpSettings::default().set_nodelay(true)
-}
-
-fn certificates(settings: &Redis) -> Result<Option<TlsCertificates>, RedisFailure> {
-    let read = |path: &Path| {
-        std::fs::read(path).map_err(|error| RedisFailure::UnreadableCertificate {
-            path: path.into(),
-            cause: error.to_string(),
-        })
-    };
-    let root_cert = settings.ca_file.as_deref().map(read).transpose()?;
-    let client_tls = match &settings.identity {
-        Some((cert, key)) => {
-            Some(ClientTlsConfig { client_cert: read(cert)?, client_key: read(key)? })
-        }
-        None => None,
-    };
-    if root_cert.is_none() && client_tls.is_none() {
-        return Ok(None);
-    }
-    Ok(Some(TlsCertificates { client_tls, root_cert }))
-}
-
-async fn connect(settings: Arc<Redis>) -> Result<RedisConnection, RedisFailure> {
-    let mut nodes = nodes(&settings)?;
-    let certificates = certificates(&settings)?;
-    let client = match (&settings.topology, certificates) {
-        (Topology::Single(_), None) => Client::open(nodes.remove(0))?,
-        (Topology::Single(_), Some(certificates)) => {
-            Client::build_with_tls(nodes.remove(0), certificates)?
-        }
-        (Topology::Sentinel { master, .. }, certificates) => {
-            let password = reveal(settings.password.as_ref())?;
-            // All at once, so that a frozen Sentinel costs no time.
-            let ask = |sentinel| {
-                Box::pin(find_master(
-                    sentinel,
-                    master,
-                    &settings,
-                    password.as_deref(),
-                    certificates.as_ref(),
-                ))
-            };
-            futures_util::future::select_ok(nodes.iter().map(ask)).await?.0
-        }
-        (Topology::Cluster(_), certificates) => {
-            let mut builder = ClusterClientBuilder::new(nodes).tcp_settings(tcp());
-            builder = builder
-                .retries(3)
-                .min_retry_wait(10)
-                .max_retry_wait(100)
-                .connection_timeout(Duration::from_secs(1));
-            if let Some(certificates) = certificates {
-                builder = builder.certs(certificates);
-            }
-            return Ok(RedisConnection::Cluster(builder.build()?.get_async_connection().await?));
-        }
-    };
-    let own_deadlines =
-        AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
-    Ok(RedisConnection::Node(
-        client.get_multiplexed_async_connection_with_config(&own_deadlines).await?,
-    ))
-}
-
-/// The master is reached with the scheme and the database of the Sentinel's URL.
-async fn find_master(
-    sentinel: &ConnectionInfo,
-    master: &str,
-    settings: &Redis,
-    password: Option<&str>,
-    certificates: Option<&TlsCertificates>,
-) -> RedisResult<Client> {
-    let login = sentinel.redis_settings();
-    let mut builder =
-        SentinelClientBuilder::new([sentinel.addr().clone()], master, SentinelServerType::Master)?
-            .set_client_to_redis_db(login.db())
-            .set_client_to_redis_tcp_settings(tcp());
-    if let Some(username) = &settings.username {
-        builder = builder.set_client_to_redis_username(username);
-    }
-    if let Some(password) = password {
-        builder = builder.set_client_to_redis_password(password);
-    }
-    if let Some(username) = login.username() {
-        builder = builder.set_client_to_sentinel_username(username);
-    }
-    if let Some(password) = login.password() {
-        builder = builder.set_client_to_sentinel_password(password);
-    }
-    if matches!(sentinel.addr(), ConnectionAddr::TcpTls { .. }) {
-        builder = builder.set_client_to_redis_tls_mode(TlsMode::Secure);
-    }
-    if let Some(certificates) = certificates {
-        builder = builder
-            .set_client_to_redis_certificates(certificates.clone())
-            .set_client_to_sentinel_certificates(certificates.clone());
-    }
-    builder.build()?.async_get_client().await
 }
