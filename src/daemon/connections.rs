@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use slab::Slab;
-use tokio::task::AbortHandle;
 
+use super::serve::Signals;
 use crate::limits;
 
 /// An MTA says nothing while a slow client sends a message. libmilter waits 7,210 s.
@@ -17,7 +17,8 @@ const NEWCOMER_TIME: Duration = Duration::from_millis(100);
 const ALLOWANCE_BYTES: usize = 16 << 10;
 
 struct Entry {
-    task: Option<AbortHandle>,
+    /// `None` once it has been told to close.
+    task: Option<Arc<Signals>>,
     last_active: Instant,
     mid_message: bool,
     charged: usize,
@@ -46,21 +47,14 @@ impl Connections {
         Arc::new(Self { table: Mutex::default(), capacity, stopping: AtomicBool::new(false) })
     }
 
-    /// Runs a connection as a task of its own, so that its panic takes nothing else down.
-    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
-        self: &Arc<Self>,
-        serve: impl FnOnce(Registration) -> F,
-    ) {
+    pub fn register(self: &Arc<Self>, task: Arc<Signals>) -> Registration {
         let key = self.table.lock().entries.insert(Entry {
-            task: None,
+            task: Some(task),
             last_active: Instant::now(),
             mid_message: false,
             charged: 0,
         });
-        let task = tokio::spawn(serve(Registration { connections: self.clone(), key }));
-        if let Some(entry) = self.table.lock().entries.get_mut(key) {
-            entry.task = Some(task.abort_handle());
-        }
+        Registration { connections: self.clone(), key }
     }
 
     pub fn count(&self) -> usize {
@@ -140,30 +134,5 @@ impl Drop for Registration {
     fn drop(&mut self) {
         let mut table = self.connections.table.lock();
         table.charged -= table.entries.remove(self.key).charged;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_panic_frees_its_entry_and_its_memory_and_spares_the_others() {
-        let connections = Connections::new(10);
-        let (finish, finished) = tokio::sync::oneshot::channel();
-        connections.spawn(|registration| async move {
-            registration.update(Instant::now(), true, limits::BUFFERED_BYTES);
-            panic!("on purpose");
-        });
-        connections.spawn(|registration| async move {
-            tokio::task::yield_now().await;
-            finish
-                .send((
-                    registration.connections.count(),
-                    registration.update(Instant::now(), true, 1 << 20),
-                ))
-                .unwrap();
-        });
-        assert_eq!(finished.await, Ok((1, true)));
     }
 }

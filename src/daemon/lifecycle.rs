@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::spawn_blocking;
 
 use super::claim::{self, StateClaim};
 use super::connections::Connections;
@@ -19,7 +19,7 @@ use super::counters::Counters;
 use super::listen::{self, Listener};
 use super::log::Log;
 use super::reload::{Lists, Supervisor};
-use super::serve::{Service, accept_all};
+use super::serve::{Listeners, Service, serve_all};
 use super::shared::{Shared, Transactions};
 use super::start_error::StartError;
 use super::{control_server, os, systemd};
@@ -39,7 +39,7 @@ pub fn run(setup: Setup) -> Result<(), StartError> {
     let claim = Arc::new(Mutex::new(StateClaim::new(&config)?));
     let listeners = claim::listeners(&config, inherited)?;
     let log = Arc::new(open_log(&config)?);
-    // One thread costs the least CPU for each message, and outruns any MTA.
+    // It has only signals, timers and commands to see to. Mail has a thread of its own.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(64)
@@ -92,15 +92,21 @@ async fn serve(
         listeners: addresses(&listeners),
         started: Timestamp::now(),
     });
-    let mut acceptors = JoinSet::new();
+    let accepting = Listeners::new()?;
+    let mut serving = spawn_blocking({
+        let (accepting, shared) = (accepting.clone(), shared.clone());
+        move || serve_all(accepting, shared)
+    });
     let mut socket_files = Vec::new();
     let mut accept = |(service, listener): (Service, Listener)| {
         let is_tcp = matches!(listener.endpoint, Endpoint::Inet(_));
-        acceptors.spawn(accept_all(listener.socket, is_tcp, service, shared.clone()));
         socket_files.push(listener.file);
+        accepting.open(service, listener.socket, is_tcp)
     };
     // A health check gets its answer while the lists load.
-    listeners.extract_if(.., |(service, _)| *service == Service::Metrics).for_each(&mut accept);
+    listeners
+        .extract_if(.., |(service, _)| *service == Service::Metrics)
+        .try_for_each(&mut accept)?;
 
     let mut loading = spawn_blocking(move || Supervisor::start(setup, config, lists));
     let supervisor = loop {
@@ -114,9 +120,9 @@ async fn serve(
         }
     };
     *shared.supervisor.lock().await = Some(supervisor);
-    listeners.into_iter().for_each(accept);
+    listeners.into_iter().try_for_each(accept)?;
     tokio::spawn(shared.lists.hits.clone().keep_saving());
-    acceptors.spawn(control_server::serve(control, claim, shared.clone()));
+    let mut controlling = tokio::spawn(control_server::serve(control, claim, shared.clone()));
     log_ready(&shared.listeners);
     shared.tell_systemd();
     systemd::ready();
@@ -133,14 +139,17 @@ async fn serve(
                 tokio::spawn(shared.clone().reload(None));
             }
             // A daemon that no longer listens must be restarted, not left looking healthy.
-            Some(ended) = acceptors.join_next() => return Ok(ended.map_err(io::Error::from)??),
+            ended = &mut serving => return Ok(ended.map_err(io::Error::from)??),
+            ended = &mut controlling => return Ok(ended.map_err(io::Error::from)??),
             () = &mut stop => break,
         }
     }
     tracing::info!("stopping");
     systemd::stopping();
     drop(socket_files);
-    acceptors.shutdown().await;
+    accepting.close_all();
+    controlling.abort();
+    let _ = controlling.await;
     shared.connections.drain(DRAIN_TIME).await;
     stop_loading(shared).await;
     Ok(())

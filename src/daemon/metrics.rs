@@ -14,9 +14,9 @@ use prometheus_client::registry::Registry;
 
 use super::connections::Registration;
 use super::counters::{Counters, labels};
+use super::serve::Stream;
 use super::shared::Shared;
 use super::status::{ListStatus, Status};
-use super::stream::Stream;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";

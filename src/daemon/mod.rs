@@ -21,7 +21,6 @@ mod serve;
 mod shared;
 mod start_error;
 pub mod status;
-mod stream;
 mod systemd;
 
 pub use lifecycle::run;

@@ -17,7 +17,7 @@ const QUEUE_BYTES: usize = 4 << 20;
 /// Room that verdicts cannot take, so that the news of their loss still gets through.
 const RESERVE_BYTES: usize = 1 << 20;
 /// Lines gather for this long, to share one wake-up and one write.
-const GATHERING: Duration = Duration::from_millis(10);
+const GATHERING: Duration = Duration::from_millis(50);
 
 pub enum Target {
     Stderr,

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::judging;
+use super::stream::Stream;
 use crate::daemon::Shared;
 use crate::daemon::connections::Registration;
-use crate::daemon::stream::Stream;
 use crate::judge::Question;
 use crate::protocol::{Session, Step};
 use crate::rule::Reply;
@@ -25,8 +25,7 @@ pub fn converse(
     registration: Registration,
     shared: Arc<Shared>,
 ) -> impl Future<Output = ()> {
-    // Boxed, since tokio copies a new task several times.
-    let mut connection = Box::new(Connection {
+    let mut connection = Connection {
         stream,
         session,
         registration,
@@ -34,7 +33,7 @@ pub fn converse(
         input: Vec::with_capacity(BUFFER_BYTES),
         output: Vec::with_capacity(256),
         turn_started: Instant::now(),
-    });
+    };
     async move {
         let Err(ending) = connection.serve().await;
         if let Ending::Fault(cause) = ending {

@@ -1,0 +1,129 @@
+//! What wakes the serving thread: sockets, and tasks that another thread has woken.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Wake;
+
+use parking_lot::Mutex;
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, CreateFlags, Event, EventData, EventFlags};
+use rustix::event::{EventfdFlags, eventfd};
+use rustix::io::retry_on_intr;
+
+/// What an event is about.
+#[derive(Clone, Copy)]
+pub enum Token {
+    Connection(usize),
+    Listener(usize),
+    Woken,
+}
+
+impl Token {
+    fn data(self) -> EventData {
+        EventData::new_u64(match self {
+            Self::Connection(key) => (key as u64) << 2,
+            Self::Listener(index) => (index as u64) << 2 | 1,
+            Self::Woken => 2,
+        })
+    }
+
+    pub fn of(event: Event) -> Self {
+        let data = event.data.u64();
+        match data & 3 {
+            0 => Self::Connection((data >> 2) as usize),
+            1 => Self::Listener((data >> 2) as usize),
+            _ => Self::Woken,
+        }
+    }
+}
+
+pub struct Poller {
+    epoll: OwnedFd,
+    bell: OwnedFd,
+    /// The keys of connections.
+    woken: Mutex<Vec<usize>>,
+}
+
+impl Poller {
+    pub fn new() -> io::Result<Arc<Self>> {
+        let poller = Self {
+            epoll: epoll::create(CreateFlags::CLOEXEC)?,
+            bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            woken: Mutex::default(),
+        };
+        poller.add(&poller.bell, Token::Woken, EventFlags::IN)?;
+        Ok(Arc::new(poller))
+    }
+
+    pub fn add(&self, socket: impl AsFd, token: Token, flags: EventFlags) -> io::Result<()> {
+        Ok(epoll::add(&self.epoll, socket, token.data(), flags)?)
+    }
+
+    pub fn modify(&self, socket: impl AsFd, token: Token, flags: EventFlags) -> io::Result<()> {
+        Ok(epoll::modify(&self.epoll, socket, token.data(), flags)?)
+    }
+
+    /// Closing is enough, unless another process holds the socket too.
+    pub fn remove(&self, socket: impl AsFd) {
+        let _ = epoll::delete(&self.epoll, socket);
+    }
+
+    /// Fills `events` up to its capacity.
+    pub fn wait(&self, events: &mut Vec<Event>) -> io::Result<()> {
+        events.clear();
+        retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(events), None))?;
+        Ok(())
+    }
+
+    pub fn take_woken(&self) -> Vec<usize> {
+        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+        std::mem::take(&mut self.woken.lock())
+    }
+}
+
+/// What has happened to one connection. It is also the waker of its task.
+pub struct Signals {
+    pub poller: Arc<Poller>,
+    pub key: usize,
+    pub(super) has_input: AtomicBool,
+    pub(super) has_hung_up: AtomicBool,
+    is_aborted: AtomicBool,
+}
+
+impl Signals {
+    pub fn new(poller: Arc<Poller>, key: usize) -> Arc<Self> {
+        let [has_input, has_hung_up, is_aborted] = Default::default();
+        Arc::new(Self { poller, key, has_input, has_hung_up, is_aborted })
+    }
+
+    pub fn note(&self, flags: EventFlags) {
+        if flags.contains(EventFlags::IN) {
+            self.has_input.store(true, Relaxed);
+        }
+        if flags.intersects(EventFlags::RDHUP | EventFlags::HUP | EventFlags::ERR) {
+            self.has_hung_up.store(true, Relaxed);
+        }
+    }
+
+    /// Has the serving thread drop the connection.
+    pub fn abort(self: Arc<Self>) {
+        self.is_aborted.store(true, Relaxed);
+        self.wake();
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        self.is_aborted.load(Relaxed)
+    }
+}
+
+impl Wake for Signals {
+    fn wake(self: Arc<Self>) {
+        let mut woken = self.poller.woken.lock();
+        woken.push(self.key);
+        if woken.len() == 1 {
+            let _ = rustix::io::write(&self.poller.bell, &1u64.to_ne_bytes());
+        }
+    }
+}
