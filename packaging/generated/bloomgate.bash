@@ -733,7 +733,7 @@ _bloomgate() {
             return 0
             ;;
         bloomgate__subcmd__publish)
-            opts="-c -h --config --list --listen --state-dir --help"
+            opts="-c -h --whole --config --list --listen --state-dir --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

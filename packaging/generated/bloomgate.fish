@@ -170,6 +170,7 @@ complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -s c -l con
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -l listen -r
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -l state-dir -d 'The folder for saved lists and the control socket' -r -F
+complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -l whole -d 'Upload all of the list, and not only what Redis lacks'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand publish" -s h -l help -d 'Print help'
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -s c -l config -d 'The configuration file [default: /etc/bloomgate/bloomgate.toml]' -r -F
 complete -c bloomgate -n "__fish_bloomgate_using_subcommand generate" -l list -d 'A list to use in place of a configuration file; may be repeated' -r -F

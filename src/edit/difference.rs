@@ -1,5 +1,6 @@
 //! Which entries one version of a list has and another has not.
 
+use std::collections::HashSet;
 use std::io;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -24,21 +25,15 @@ impl Difference {
     pub fn between(ours: &DiskStore, theirs: &DiskStore) -> io::Result<Self> {
         let own_chunks = ours.text().chunks_not_in(theirs.text());
         let own_chunks = || own_chunks.iter().copied();
-        let mut hashes = Vec::new();
-        visit_entries(ours, own_chunks(), |hash, _, _| hashes.push(hash))?;
-        hashes.sort_unstable();
-        hashes.dedup();
+        let mut lacking = HashSet::new();
+        visit_entries(ours, own_chunks(), |hash, _, _| _ = lacking.insert(hash))?;
         let mut difference = Self::default();
-        if hashes.is_empty() {
+        if lacking.is_empty() {
             return Ok(difference);
         }
-        let mut is_open = vec![true; hashes.len()];
-        let mut close = |hash| {
-            hashes.binary_search(&hash).is_ok_and(|index| std::mem::take(&mut is_open[index]))
-        };
-        visit_entries(theirs, theirs.text().chunks(), |hash, _, _| _ = close(hash))?;
+        visit_entries(theirs, theirs.text().chunks(), |hash, _, _| _ = lacking.remove(&hash))?;
         visit_entries(ours, own_chunks(), |hash, parsed, entry| {
-            if close(hash) {
+            if lacking.remove(&hash) {
                 difference.count += 1;
                 if difference.first.len() < ENTRIES_NAMED {
                     difference.first.push(LineEntries::of(parsed).describe(entry));

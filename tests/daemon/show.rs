@@ -71,6 +71,8 @@ fn every_entry_that_counted_gets_a_hit() {
     for recipient in ["amy@our.test", "bob@our.test", "carl@our.test", "amy"] {
         milter.message("a@glob.test", CLEAN, &[recipient]);
     }
+    // A hit is counted after its answer is sent, and before the next.
+    milter.sender(CLEAN);
     assert_eq!(
         hits(&site, &[]),
         "junk.test:1 ann@junk.test:1 tag.test:1 @glob.test:3 idle.test:0 junk.test:1"

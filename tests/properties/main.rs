@@ -109,3 +109,29 @@ fn state() {
         &[b"\0\x09\0\0", b"\x01\0\x99\x07", b"\x02\0\x10\xff\x02\0\x01", b"\x03\x01\x20\x09"],
     );
 }
+
+#[test]
+fn edit() {
+    let files: [&[u8]; 3] = [
+        b"# c\r\na.test  # why\r\n B@a.test to=amy@our.test,bob@our.test\r\n   DEFER later\r\nc.test",
+        b"0.0.0.0 x.test a.test y.test\nb@a.test until=2001-01-01 OK\nif /a/\n/b/ TAG\nendif\n",
+        b"A <b@a.test>; c@d.test\nblacklist_from b@a.test *@e.test\na.test to=amy@our.test OK\n",
+    ];
+    let seeds: Vec<_> =
+        (0..32).flat_map(|choice| files.map(|file| [&[choice], file].concat())).collect();
+    mutations(targets::edit, 6000, &Vec::from_iter(seeds.iter().map(Vec::as_slice)));
+}
+
+#[test]
+fn a_followers_saved_copy_reopens() {
+    (0..3).for_each(|part| targets::fleet(&[part]));
+}
+
+#[test]
+fn fleet() {
+    mutations(
+        targets::fleet,
+        3000,
+        &[b"\0\x01\0\x07", b"\x01\x01\x90\x02\0\x10\xff", b"\x02\0\x0e\x09"],
+    );
+}

@@ -47,6 +47,25 @@ fn status(bloomgate: &Bloomgate, entries: u64) -> Outcome<f64> {
     })
 }
 
+fn show_one(bloomgate: &Bloomgate, senders: Senders) -> Outcome<f64> {
+    let address = senders.last_listed().address;
+    time(bloomgate.command("show")?.arg(&address), 0, |output| {
+        ensure!(output.lines().count() == 1, "{address} is not shown once: {output}");
+        Ok(())
+    })
+}
+
+/// The download is the list with one line changed, and the log has a second of mail.
+fn dry_run(bloomgate: &Bloomgate, server: &Server, list: &mut EditedList) -> Outcome<f64> {
+    server.round()?;
+    let download = list.draft(Edit::Change, 0.3)?.file;
+    let mut command = bloomgate.command("update")?;
+    time(command.args([Bloomgate::LIST, "--dry-run"]).arg(download), 0, |output| {
+        ensure!(output.contains("\n1 added") && output.contains("\n1 removed"), "{output}");
+        Ok(())
+    })
+}
+
 fn export(bloomgate: &Bloomgate, entries: u64) -> Outcome<f64> {
     let file = bloomgate.path("filter.guava");
     time(bloomgate.command("export")?.args(["--guava", Bloomgate::LIST]).arg(&file), 0, |_| {
@@ -111,8 +130,8 @@ pub fn editing(bench: &Bench) -> Outcome<Vec<Row>> {
     Ok(rows)
 }
 
-/// Over a log that the daemon wrote, repeated to a fixed length.
-fn report(bench: &Bench, format: &'static str, lines: usize) -> Outcome<f64> {
+/// The times to sum up and to replay a log that the daemon wrote, repeated to a fixed length.
+fn report(bench: &Bench, format: &'static str, lines: usize) -> Outcome<[f64; 2]> {
     let mut bloomgate = Bloomgate::plain(bench, bench.variant_entries())?;
     bloomgate.log_format = format;
     let server = bloomgate.start()?;
@@ -123,11 +142,17 @@ fn report(bench: &Bench, format: &'static str, lines: usize) -> Outcome<f64> {
     let rejected = log.lines().filter(|line| line.contains("reject")).count() as u64;
     fs::write(bloomgate.verdict_log(), log)?;
 
-    time(bloomgate.command("report")?.arg(bloomgate.verdict_log()), 0, |output| {
+    let summary = time(bloomgate.command("report")?.arg(bloomgate.verdict_log()), 0, |output| {
         let shown = output.contains(&grouped(rejected)) || output.contains(&rejected.to_string());
         ensure!(shown, "the report does not show the log's {rejected} rejections");
         Ok(())
-    })
+    })?;
+    let mut command = bloomgate.command("report")?;
+    let replay = time(command.arg("--replay").arg(bloomgate.verdict_log()), 0, |output| {
+        ensure!(output.starts_with(&format!("0 of {} ", grouped(lines as u64))), "{output}");
+        Ok(())
+    })?;
+    Ok([summary, replay])
 }
 
 pub fn each(bench: &Bench) -> Outcome<Vec<Row>> {
@@ -143,17 +168,24 @@ pub fn each(bench: &Bench) -> Outcome<Vec<Row>> {
     let mut rows = vec![
         row("`check` of one address", check_one(&bloomgate, server.senders)),
         row("`status`", status(&bloomgate, entries)),
+        row("`show` of one address", show_one(&bloomgate, server.senders)),
+        row("`prune`", time(&mut bloomgate.command("prune")?, 0, |_| Ok(()))),
         row("`export`", export(&bloomgate, entries)),
         // Exit 0 is lint's verdict: the list is clean.
         row("`lint`", time(&mut bloomgate.command("lint")?, 0, |_| Ok(())))
             .beside("first load", first_load()),
         row("`update` of one line", update(&bloomgate, &server, &mut list))
             .beside("first load", first_load()),
+        row("`update --dry-run` of one line", dry_run(&bloomgate, &server, &mut list)),
     ];
     let lines = LOG_LINES.min(entries as usize);
     for format in ["text", "json"] {
-        let measure = format!("`report` on {} lines of {format}", size(lines as u64));
-        rows.push(Row::new(measure, Unit::Seconds, report(bench, format, lines)));
+        for (command, seconds) in
+            ["report", "report --replay"].iter().zip(report(bench, format, lines)?)
+        {
+            let measure = format!("`{command}` on {} lines of {format}", size(lines as u64));
+            rows.push(Row::new(measure, Unit::Seconds, Ok(seconds)));
+        }
     }
     Ok(rows)
 }

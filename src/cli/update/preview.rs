@@ -24,20 +24,21 @@ pub fn show(
     let mut out = io::stdout().lock();
     let entries = counted(download.entries(), "entry", "entries");
     writeln!(out, "list {} would have {entries}", Printable(&list.name))?;
-    if let Some(current) = current {
-        write_difference(
-            &mut out,
-            "added",
-            &Difference::between(&download.store, &current.store)?,
-        )?;
-        write_difference(
-            &mut out,
-            "removed",
-            &Difference::between(&current.store, &download.store)?,
-        )?;
+    let compare = |current: &Version| -> io::Result<_> {
+        let added = Difference::between(&download.store, &current.store)?;
+        Ok((added, Difference::between(&current.store, &download.store)?))
+    };
+    let (differences, replayed) = std::thread::scope(|scope| {
+        let comparing = scope.spawn(|| current.map(compare));
+        let replayed = replay(config, list, current, download, since);
+        (comparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), replayed)
+    });
+    if let Some((added, removed)) = differences.transpose()? {
+        write_difference(&mut out, "added", &added)?;
+        write_difference(&mut out, "removed", &removed)?;
     }
     writeln!(out)?;
-    match replay(config, list, current, download, since) {
+    match replayed {
         Ok(replay) => replay.write_summary(&mut out)?,
         Err(cause) => note(format!("no logged mail is judged: {cause}")),
     }

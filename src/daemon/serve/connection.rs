@@ -16,6 +16,8 @@ use crate::rule::Reply;
 use crate::verdict::Reference;
 
 const BUFFER_BYTES: usize = 4096;
+/// The most that the allocator hands out from its quickest lists.
+const FIRST_BUFFER_BYTES: usize = 1024;
 /// A connection that has more to do lets the others run after this long.
 const TURN: Duration = Duration::from_micros(500);
 
@@ -30,7 +32,7 @@ pub fn converse(
         session,
         registration,
         shared,
-        input: Vec::with_capacity(BUFFER_BYTES),
+        input: Vec::with_capacity(FIRST_BUFFER_BYTES),
         output: Vec::with_capacity(256),
         turn_started: Instant::now(),
     };
@@ -70,6 +72,7 @@ impl<P: Session> Connection<P> {
             let has_answered = self.handle_input().await?;
             if self.input.is_empty() {
                 self.input.shrink_to(BUFFER_BYTES);
+                self.input.reserve(if has_more { BUFFER_BYTES } else { 0 });
             } else if self.input.len() == self.input.capacity() {
                 self.input.reserve(BUFFER_BYTES);
             }
@@ -84,6 +87,10 @@ impl<P: Session> Connection<P> {
             }
             if has_more {
                 self.take_turns().await;
+            }
+            // After a message, the last words of an MTA that has gone are not worth a system call.
+            if has_answered && !self.session.is_mid_message() && !self.stream.has_peer().await {
+                break;
             }
         }
         Err(Ending::Closed)

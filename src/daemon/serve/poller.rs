@@ -89,13 +89,15 @@ pub struct Signals {
     pub key: usize,
     pub(super) has_input: AtomicBool,
     pub(super) has_hung_up: AtomicBool,
+    /// The peer no longer reads either.
+    pub(super) has_closed: AtomicBool,
     is_aborted: AtomicBool,
 }
 
 impl Signals {
     pub fn new(poller: Arc<Poller>, key: usize) -> Arc<Self> {
-        let [has_input, has_hung_up, is_aborted] = Default::default();
-        Arc::new(Self { poller, key, has_input, has_hung_up, is_aborted })
+        let [has_input, has_hung_up, has_closed, is_aborted] = Default::default();
+        Arc::new(Self { poller, key, has_input, has_hung_up, has_closed, is_aborted })
     }
 
     pub fn note(&self, flags: EventFlags) {
@@ -104,6 +106,7 @@ impl Signals {
         }
         if flags.intersects(EventFlags::RDHUP | EventFlags::HUP | EventFlags::ERR) {
             self.has_hung_up.store(true, Relaxed);
+            self.has_closed.store(flags.contains(EventFlags::HUP), Relaxed);
         }
     }
 

@@ -33,16 +33,27 @@ impl Stream {
         Ok(Self { socket, signals, is_tcp })
     }
 
+    /// Waits until there may be something to read. Returns false if nobody is left to answer.
+    pub fn has_peer(&self) -> impl Future<Output = bool> {
+        poll_fn(|_| match self.has_news() {
+            true => Poll::Ready(!self.signals.has_closed.load(Relaxed)),
+            false => Poll::Pending,
+        })
+    }
+
+    fn has_news(&self) -> bool {
+        self.signals.has_input.load(Relaxed) || self.signals.has_hung_up.load(Relaxed)
+    }
+
     /// Fills spare capacity, of which there must be some. Returns false at the end or on an error.
     pub fn read(&self, buffer: &mut Vec<u8>) -> impl Future<Output = bool> {
-        let Signals { has_input, has_hung_up, .. } = &*self.signals;
         poll_fn(|_| {
-            if !has_input.load(Relaxed) && !has_hung_up.load(Relaxed) {
+            if !self.has_news() {
                 return Poll::Pending;
             }
             let received = net::recv(&self.socket, spare_capacity(buffer), RecvFlags::empty());
             // A short read has emptied the socket, which saves asking again.
-            has_input.store(buffer.len() == buffer.capacity(), Relaxed);
+            self.signals.has_input.store(buffer.len() == buffer.capacity(), Relaxed);
             match received {
                 Err(Errno::AGAIN) => Poll::Pending,
                 _ => Poll::Ready(received.is_ok_and(|(count, _)| count > 0)),

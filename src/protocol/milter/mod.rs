@@ -233,7 +233,8 @@ impl Milter {
             }
             b'H' | b'N' | b'B' | b'U' => proceed_unless(0),
             b'A' if self.is_withheld() => return Step::Ask(size, Question::Withheld),
-            b'A' => self.end_message(),
+            b'A' if self.is_mid_message() => self.end_message(),
+            b'A' => {}
             b'K' => *self = Self { agreement, ..Self::new(self.terms) },
             b'Q' => return Step::Quit,
             b'O' => match Agreement::negotiate(data, self.terms, output) {

@@ -12,8 +12,8 @@ pub fn push(output: &mut Vec<u8>, command: u8, pieces: &[&[u8]]) {
 /// The first field, and the data after it.
 #[inline]
 pub fn split_field(data: &[u8]) -> (&[u8], &[u8]) {
-    // Most fields are names, too short to be worth setting up a search.
-    let (start, rest) = data.split_at(data.len().min(8));
+    // Most fields are too short to be worth fetching the code for a search.
+    let (start, rest) = data.split_at(data.len().min(64));
     let in_rest = || Some(start.len() + memchr::memchr(0, rest)?);
     match start.iter().position(|&byte| byte == 0).or_else(in_rest) {
         Some(end) => (&data[..end], &data[end + 1..]),

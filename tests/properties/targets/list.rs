@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use bloomgate::parse::{Context, Format, Lines, Options, Parsed, Parser, Severity, Text};
+use bloomgate::parse::{Context, Dialect, Format, Lines, Options, Parsed, Parser, Severity, Text};
 use bloomgate::rule::{Action, Kind};
 use bloomgate::store::disk::visit_chunks;
 
@@ -52,6 +52,12 @@ fn check_line(text: &[u8], parsed: &Parsed, at_hit: &Parsed, options: &Options) 
     }
     assert!(parsed.entries().eq(at_hit.entries()) && parsed.wording == at_hit.wording);
     assert!(parsed.scopes().eq(at_hit.scopes()) && parsed.conditions == at_hit.conditions);
+    if let Some(conditions) = &parsed.conditions {
+        // The log and `show` write conditions as a line would have them.
+        let mut parser = Parser::new(options, Dialect::Lines);
+        let line = format!("a@b.test {conditions}");
+        assert_eq!(parser.parse_value(line.as_bytes()).conditions, parsed.conditions, "{line}");
+    }
     assert!(!options.feed || !parsed.is_for_some_mail());
     for entry in parsed.keys_where(|_| true) {
         let rule = parsed.rule(entry, 1, options);

@@ -1,5 +1,7 @@
 //! What must hold for any bytes at all. The seeded tests and the fuzzers both call these.
 
+mod edit;
+mod fleet;
 mod list;
 
 use std::fs;
@@ -21,6 +23,8 @@ use bloomgate::store::disk::sealed::{self, Durability};
 use bloomgate::store::disk::{StateFolder, Workspace};
 use pollster::block_on;
 
+pub use edit::edit;
+pub use fleet::fleet;
 pub use list::list;
 
 const LIST: &str = "junk.test REJECT 100%\npal@junk.test OK\nhold.test HOLD\nvoid.test DISCARD\n\
