@@ -2,8 +2,8 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::task::Wake;
 
 use parking_lot::Mutex;
@@ -42,8 +42,7 @@ impl Token {
 pub struct Poller {
     epoll: OwnedFd,
     bell: OwnedFd,
-    /// The keys of connections.
-    woken: Mutex<Vec<usize>>,
+    woken: Mutex<Vec<Weak<Signals>>>,
 }
 
 impl Poller {
@@ -77,9 +76,15 @@ impl Poller {
         Ok(())
     }
 
+    /// Gives the keys of their connections.
     pub fn take_woken(&self) -> Vec<usize> {
         let _ = rustix::io::read(&self.bell, &mut [0; 8]);
-        std::mem::take(&mut self.woken.lock())
+        let mut keys = Vec::new();
+        for signals in self.woken.lock().drain(..).filter_map(|signals| signals.upgrade()) {
+            signals.is_woken.store(false, Relaxed);
+            keys.push(signals.key);
+        }
+        keys
     }
 }
 
@@ -92,12 +97,14 @@ pub struct Signals {
     /// The peer no longer reads either.
     pub(super) has_closed: AtomicBool,
     is_aborted: AtomicBool,
+    /// It waits among the woken. A second place there would give it a second turn in each round.
+    is_woken: AtomicBool,
 }
 
 impl Signals {
     pub fn new(poller: Arc<Poller>, key: usize) -> Arc<Self> {
-        let [has_input, has_hung_up, has_closed, is_aborted] = Default::default();
-        Arc::new(Self { poller, key, has_input, has_hung_up, has_closed, is_aborted })
+        let [has_input, has_hung_up, has_closed, is_aborted, is_woken] = Default::default();
+        Arc::new(Self { poller, key, has_input, has_hung_up, has_closed, is_aborted, is_woken })
     }
 
     pub fn note(&self, flags: EventFlags) {
@@ -124,9 +131,27 @@ impl Signals {
 impl Wake for Signals {
     fn wake(self: Arc<Self>) {
         let mut woken = self.poller.woken.lock();
-        woken.push(self.key);
+        if self.is_woken.swap(true, Relaxed) {
+            return;
+        }
+        woken.push(Arc::downgrade(&self));
         if woken.len() == 1 {
             let _ = rustix::io::write(&self.poller.bell, &1u64.to_ne_bytes());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_gets_one_turn_however_often_it_was_woken() {
+        let poller = Poller::new().unwrap();
+        let [busy, other] = [0, 1].map(|key| Signals::new(poller.clone(), key));
+        for _ in 0..2 {
+            [&busy, &other, &busy, &busy].into_iter().for_each(Wake::wake_by_ref);
+            assert_eq!(poller.take_woken(), [0, 1]);
         }
     }
 }
