@@ -1,5 +1,6 @@
 //! The one canonical spelling of local parts and domains.
 
+use std::borrow::Cow;
 use std::net::IpAddr;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
@@ -76,19 +77,30 @@ pub fn push_domain(out: &mut String, domain: &str) {
     } else {
         // Label by label, so that one broken label does not hide a listed parent.
         for label in domain.split(['.', '。', '．', '｡']) {
-            if label.len() <= MAX_LABEL_BYTES
-                && let Ok(ascii) = idna::domain_to_ascii_cow(label.as_bytes(), AsciiDenyList::EMPTY)
-            {
-                out.push_str(&ascii);
-            } else {
-                push_folded(out, label);
-            }
+            push_label(out, label);
             out.push('.');
         }
     }
     while out[start..].ends_with('.') {
         out.pop();
     }
+}
+
+fn push_label(out: &mut String, label: &str) {
+    if let Some(ascii) = ascii_label(label) {
+        return out.push_str(&ascii);
+    }
+    // It may be broken only by marks that nobody sees.
+    let mut folded = String::new();
+    push_folded(&mut folded, label);
+    out.push_str(ascii_label(&folded).as_deref().unwrap_or(&folded));
+}
+
+fn ascii_label(label: &str) -> Option<Cow<'_, str>> {
+    if label.len() > MAX_LABEL_BYTES {
+        return None;
+    }
+    idna::domain_to_ascii_cow(label.as_bytes(), AsciiDenyList::EMPTY).ok()
 }
 
 fn literal_address(domain: &str) -> Option<IpAddr> {

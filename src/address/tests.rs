@@ -248,3 +248,11 @@ fn in_random_text_the_parser_makes_up_no_address_and_hides_none() {
     }
     assert!(well_formed > 1000);
 }
+
+#[test]
+fn invisible_marks_do_not_hide_a_unicode_domain() {
+    for marks in ["\u{61c}".into(), "\u{202e}".into(), "\u{200b}".repeat(100)] {
+        let address = Address::from_envelope(&format!("a@bü{marks}cher.test"));
+        assert_eq!(address.domain(), "xn--bcher-kva.test");
+    }
+}
