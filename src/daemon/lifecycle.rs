@@ -131,7 +131,10 @@ async fn serve(
         tokio::select! {
             _ = heartbeat.tick() => {
                 shared.lists.check_for_stalls();
-                shared.tell_systemd();
+                // The watchdog is to restart a daemon that serves no mail.
+                if accepting.are_attended() {
+                    shared.tell_systemd();
+                }
                 shared.log.report_drops();
                 shared.connections.close_idle();
             }

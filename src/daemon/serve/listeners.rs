@@ -35,6 +35,11 @@ impl Listeners {
         Ok(())
     }
 
+    /// False if the serving thread has been stuck since the last call.
+    pub fn are_attended(&self) -> bool {
+        self.poller.ping()
+    }
+
     pub fn close_all(&self) {
         for (socket, _) in self.sockets.lock().iter_mut().filter_map(Option::take) {
             self.poller.remove(socket);

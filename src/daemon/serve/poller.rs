@@ -43,6 +43,7 @@ pub struct Poller {
     epoll: OwnedFd,
     bell: OwnedFd,
     woken: Mutex<Vec<Weak<Signals>>>,
+    has_unanswered_ping: AtomicBool,
 }
 
 impl Poller {
@@ -51,6 +52,7 @@ impl Poller {
             epoll: epoll::create(CreateFlags::CLOEXEC)?,
             bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             woken: Mutex::default(),
+            has_unanswered_ping: AtomicBool::new(false),
         };
         poller.add(&poller.bell, Token::Woken, EventFlags::IN)?;
         Ok(Arc::new(poller))
@@ -76,9 +78,21 @@ impl Poller {
         Ok(())
     }
 
+    /// Wakes the serving thread. Returns false if it has not woken since the last time.
+    pub fn ping(&self) -> bool {
+        let was_answered = !self.has_unanswered_ping.swap(true, Relaxed);
+        self.ring();
+        was_answered
+    }
+
+    fn ring(&self) {
+        let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
+    }
+
     /// Gives the keys of their connections.
     pub fn take_woken(&self) -> Vec<usize> {
         let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+        self.has_unanswered_ping.store(false, Relaxed);
         let mut keys = Vec::new();
         for signals in self.woken.lock().drain(..).filter_map(|signals| signals.upgrade()) {
             signals.is_woken.store(false, Relaxed);
@@ -136,7 +150,7 @@ impl Wake for Signals {
         }
         woken.push(Arc::downgrade(&self));
         if woken.len() == 1 {
-            let _ = rustix::io::write(&self.poller.bell, &1u64.to_ne_bytes());
+            self.poller.ring();
         }
     }
 }
@@ -144,6 +158,15 @@ impl Wake for Signals {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_thread_that_does_not_come_round_fails_its_pings() {
+        let poller = Poller::new().unwrap();
+        assert_eq!([poller.ping(), poller.ping(), poller.ping()], [true, false, false]);
+        poller.wait(&mut Vec::with_capacity(1)).unwrap();
+        poller.take_woken();
+        assert!(poller.ping());
+    }
 
     #[test]
     fn a_task_gets_one_turn_however_often_it_was_woken() {
