@@ -19,12 +19,17 @@ pub fn in_parallel<T: Send>(threads: usize, job: impl Fn(usize) -> T + Sync) -> 
         let mut results = vec![job(0)];
         for (number, other) in (1..).zip(others) {
             results.push(match other {
-                Ok(other) => other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Ok(other) => joined(other),
                 Err(_) => job(number),
             });
         }
         results
     })
+}
+
+/// Waits for a thread's result. A panic is passed on.
+pub fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Starts a thread that runs tasks for as long as the process lives.

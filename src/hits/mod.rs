@@ -9,4 +9,4 @@ mod revision;
 
 pub use counts::{EntryHits, HitCounts, ListHits};
 pub use entry_id::EntryId;
-pub use revision::{Revision, VersionText};
+pub use revision::Revision;

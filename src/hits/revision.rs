@@ -5,31 +5,12 @@ use std::io;
 
 use super::entry_id::EntryId;
 use crate::limits::COUNTED_ENTRIES;
-use crate::load::{Saved, Version};
+use crate::load::admit::LastGood;
 use crate::parse::{Options, Parser};
 use crate::store::disk::{DiskStore, PlacedChunk, StoredText};
 
 /// A larger change is not looked into.
 const MAX_CHANGED_BYTES: u64 = 512 << 10;
-
-/// An earlier version, which need not be searchable.
-#[derive(Clone, Copy)]
-pub struct VersionText<'a> {
-    id: &'a str,
-    text: &'a StoredText,
-}
-
-impl<'a> From<&'a Version> for VersionText<'a> {
-    fn from(version: &'a Version) -> Self {
-        Self { id: version.id(), text: version.store.text() }
-    }
-}
-
-impl<'a> From<&'a Saved> for VersionText<'a> {
-    fn from(saved: &'a Saved) -> Self {
-        Self { id: saved.id(), text: saved.text() }
-    }
-}
 
 pub struct Revision {
     pub(super) version: String,
@@ -38,13 +19,13 @@ pub struct Revision {
 }
 
 impl Revision {
-    pub fn between(old: Option<VersionText<'_>>, new: &DiskStore) -> Self {
+    pub fn between(old: Option<LastGood<'_>>, new: &DiskStore) -> Self {
         // The same text gives other entries under other settings.
         let Options { format, column, action, subdomains, .. } = new.options();
         let name = |id: &str| {
             format!("{id} {} {column:?} {} {subdomains}", format.name(), action.blocks())
         };
-        let arrivals = |old: VersionText<'_>| {
+        let arrivals = |old: LastGood<'_>| {
             let changed = |ours, theirs| entries_not_in(ours, theirs, new.options()).ok().flatten();
             let came = changed(new.text(), old.text)?;
             let went = changed(old.text, new.text())?;

@@ -13,19 +13,20 @@ use crate::store::disk::StoredText;
 /// The version that a new one is measured against.
 #[derive(Clone, Copy)]
 pub struct LastGood<'a> {
-    id: &'a str,
+    pub id: &'a str,
+    pub text: &'a StoredText,
     entries: u64,
 }
 
 impl<'a> From<&'a Version> for LastGood<'a> {
     fn from(version: &'a Version) -> Self {
-        Self { id: version.id(), entries: version.entries() }
+        Self { id: version.id(), text: version.store.text(), entries: version.entries() }
     }
 }
 
 impl<'a> From<&'a Saved> for LastGood<'a> {
     fn from(saved: &'a Saved) -> Self {
-        Self { id: saved.id(), entries: saved.entries() }
+        Self { id: saved.id(), text: saved.text(), entries: saved.entries() }
     }
 }
 

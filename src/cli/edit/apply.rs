@@ -13,6 +13,7 @@ use crate::daemon::{Lease, probe_lease};
 use crate::edit::{Change, EditError, Plan};
 use crate::load::replace::{Approval, DraftFile, LockedList, OldFile, path_of};
 use crate::load::{Loss, Stamp, Version};
+use crate::parallel::joined;
 use crate::store::disk::DiskStore;
 use crate::text::{Printable, counted};
 
@@ -98,7 +99,7 @@ fn draft(
         let outcome = plan.write(source, file.file());
         drop(writing);
         let loaded = outcome.map(|()| lists::load_other(list, file.file(), Some(current)));
-        (loaded, syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        (loaded, joined(syncing))
     });
     let loaded = loaded.map_err(|error| unchanged(error.to_string()))?;
     synced.map_err(|error| unchanged(error.to_string()))?;

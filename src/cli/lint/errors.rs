@@ -7,6 +7,8 @@ use crate::cli::{CommandResult, Failure, lists};
 use crate::config::{Config, ListSettings, Setup};
 use crate::daemon::obstacles;
 use crate::fleet::Channel;
+use crate::load::LoadError;
+use crate::load::admit::{self, Fallback};
 use crate::text::{Printable, counted};
 
 pub fn run(args: &Args, setup: &Setup) -> CommandResult {
@@ -41,10 +43,11 @@ fn check_list(config: &Config, list: &ListSettings) -> Result<(), Failure> {
     }
     let saved = lists::saved(config, list);
     let error = match lists::loading(file, |loader| loader.load_beside(saved.as_ref())) {
-        Ok(version) => lists::feed_refusal(config, list, &version),
-        // It starts empty.
-        Err(error) if error.is_missing() && file.options.feed && saved.is_none() => None,
-        Err(error) => Some(error),
+        Ok(version) => admit::feed_refusal(file, saved.as_ref(), &version).map(LoadError::Refused),
+        Err(error) => match admit::fallback(file, saved.as_ref(), &error) {
+            Fallback::Empty => None,
+            Fallback::LastGood(_) | Fallback::Nothing => Some(error),
+        },
     };
     error.map_or(Ok(()), |error| Err(lists::failure(file, &error)))
 }

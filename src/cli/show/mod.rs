@@ -14,7 +14,7 @@ use super::{CommandResult, Failure, file_error, lists, note};
 use crate::config::{Config, ListSettings};
 use crate::daemon::control::{self, ControlError};
 use crate::hits::{HitCounts, Revision};
-use crate::load::Version;
+use crate::load::{Saved, Version};
 use crate::text::rough_duration;
 use query::{Query, RecipientQuery};
 use table::Output;
@@ -58,10 +58,10 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
     let mut output = Output::new(BufWriter::new(io::stdout().lock()), args.json);
     let mut is_whole = true;
     for list in chosen {
-        let Some(version) = load(config, list, &mut is_whole) else { continue };
+        let saved = lists::saved(config, list);
+        let Some(version) = load(list, saved.as_ref(), &mut is_whole) else { continue };
         if let Some(counts) = &mut counts {
             // The file may have entries that the daemon has not seen.
-            let saved = lists::saved(config, list);
             let revision = Revision::between(saved.as_ref().map(Into::into), &version.store);
             counts.revise(&list.name, revision, Timestamp::now());
         }
@@ -84,13 +84,12 @@ pub fn run(args: &Args, config: &Config) -> CommandResult {
 }
 
 /// Says why, if the list has no entries to show.
-fn load(config: &Config, list: &ListSettings, is_whole: &mut bool) -> Option<Version> {
+fn load(list: &ListSettings, saved: Option<&Saved>, is_whole: &mut bool) -> Option<Version> {
     let Some(file) = list.file() else {
         note(format!("list {} comes from Redis, which holds no entries to show", list.name));
         return None;
     };
-    let saved = lists::saved(config, list);
-    let loaded = lists::loading(file, |loader| loader.load_beside(saved.as_ref()));
+    let loaded = lists::loading(file, |loader| loader.load_beside(saved));
     loaded
         .inspect_err(|error| {
             note(error.describe(&file.path));

@@ -11,6 +11,7 @@ use crate::cli::{Failure, lists, note};
 use crate::config::{Config, ListSettings};
 use crate::edit::Difference;
 use crate::load::Version;
+use crate::parallel::joined;
 use crate::text::{Printable, counted, grouped};
 
 /// `current` is `None` if the list has no usable file.
@@ -31,7 +32,7 @@ pub fn show(
     let (differences, replayed) = std::thread::scope(|scope| {
         let comparing = scope.spawn(|| current.map(compare));
         let replayed = replay(config, list, current, download, since);
-        (comparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), replayed)
+        (joined(comparing), replayed)
     });
     if let Some((added, removed)) = differences.transpose()? {
         write_difference(&mut out, "added", &added)?;

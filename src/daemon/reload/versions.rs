@@ -12,7 +12,7 @@ use super::read::source_len;
 use super::saver::{Order, Saver};
 use super::served::ServedList;
 use crate::daemon::hit_counter::HitCounter;
-use crate::hits::{Revision, VersionText};
+use crate::hits::Revision;
 use crate::load::admit::{self, LastGood};
 use crate::load::{Complaints, LoadError, Loader, Saved, Version};
 use crate::store::disk::StateFolder;
@@ -80,14 +80,6 @@ impl Good {
         }
     }
 
-    fn text(&self) -> Option<VersionText<'_>> {
-        match self {
-            Self::None => None,
-            Self::Stale(saved) => Some(saved.as_ref().into()),
-            Self::Ready(version) => Some(version.into()),
-        }
-    }
-
     pub fn version(&self) -> Option<&Version> {
         match self {
             Self::Ready(version) => Some(version),
@@ -127,7 +119,7 @@ impl Good {
         }
         let commit = version.stage(context.folder, context.loader.list)?;
         let bytes = source_len(&version);
-        serve(context, &version, self.text());
+        serve(context, &version, self.last_good());
         let retired = match std::mem::replace(self, Self::Ready(version)) {
             Self::Ready(retired) => Some(retired),
             Self::None | Self::Stale(_) => None,
@@ -164,7 +156,7 @@ impl Good {
     }
 }
 
-fn serve(context: &ListContext<'_>, version: &Version, former: Option<VersionText<'_>>) {
+fn serve(context: &ListContext<'_>, version: &Version, former: Option<LastGood<'_>>) {
     let ListContext { served, loader, hits, .. } = context;
     let is_new = served.serve(version.blocklist.clone(), version.loaded);
     hits.revise(served.name(), Revision::between(former, &version.store));

@@ -18,7 +18,7 @@ use super::index::{Index, IndexHash, IndexSecret, IndexSlot, IndexWriter, PARTIT
 use super::segment::{Contents, Segment, SegmentDraft};
 use super::stored_text::PlacedChunk;
 use crate::bloom::{BloomFilter, KeyHash};
-use crate::parallel::in_parallel;
+use crate::parallel::{in_parallel, joined};
 use crate::parse::{Dialect, Lines, Options, Parsed, Parser};
 use crate::rule::{Action, Kind, Patterns, feed};
 use crate::store::spill::Spill;
@@ -176,7 +176,7 @@ pub fn build_segment<R: Read + Send>(
         thread::scope(|scope| {
             let index = scope.spawn(|| write_index(&outputs, &file, text_len));
             let filter = fill_filter(&outputs, plan.rate);
-            (filter, index.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            (filter, joined(index))
         })
     };
     let index = index?;

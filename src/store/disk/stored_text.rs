@@ -118,7 +118,7 @@ impl<'a> PlacedChunk<'a> {
 
     /// The position of the chunk after it.
     pub fn end(&self) -> u64 {
-        self.position + u64::from(self.chunk.len)
+        self.position + self.bytes()
     }
 
     pub fn bytes(&self) -> u64 {
@@ -180,7 +180,7 @@ impl StoredText {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.chunks().map(|placed| u64::from(placed.chunk.len)).sum()
+        self.chunks().map(|placed| placed.bytes()).sum()
     }
 
     /// The size of the text in its segments, with the chunks that this version has dropped.
